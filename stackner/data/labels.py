@@ -1,0 +1,96 @@
+"""Labels, and the methods that sentences, spans and tokens share to keep them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+# What a label is attached to: the sentence (None), one token (its index) or a range of tokens.
+Place = None | int | tuple[int, int]
+# layer -> place -> (value, score). Plain values, so that labelling builds no objects or cycles.
+Layers = dict[str, dict[Place, list[tuple[str, float]]]]
+
+
+@dataclass(frozen=True, repr=False)
+class Label:
+    """A value, its confidence, and the sentence, span or token that it describes."""
+
+    data_point: "Labelled"
+    value: str
+    score: float = 1.0
+
+    @property
+    def shortstring(self) -> str:
+        return f'"{self.data_point.text}"/{self.value}'
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"value": self.value, "confidence": self.score}
+
+    def __repr__(self) -> str:
+        return f"{self.data_point.unlabeled_identifier} → {self.value} ({self.score:.4f})"
+
+
+class Labelled:
+    """Something that carries labels in named layers, such as "ner" or "upos"."""
+
+    place: Place
+
+    @property
+    def layers(self) -> Layers:
+        raise NotImplementedError
+
+    @property
+    def text(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def unlabeled_identifier(self) -> str:
+        raise NotImplementedError
+
+    def add_label(self, layer: str, value: str, score: float = 1.0) -> "Labelled":
+        """Add a label beside those that the layer already has here."""
+        self.layers.setdefault(layer, {}).setdefault(self.place, []).append((value, float(score)))
+        return self
+
+    def set_label(self, layer: str, value: str, score: float = 1.0) -> "Labelled":
+        """Replace the labels that the layer has here."""
+        self.layers.setdefault(layer, {})[self.place] = [(value, float(score))]
+        return self
+
+    def remove_labels(self, layer: str) -> None:
+        self.layers.get(layer, {}).pop(self.place, None)
+
+    def get_labels(self, layer: str | None = None) -> list[Label]:
+        return self._own_labels(layer)
+
+    def get_label(self, layer: str | None = None) -> Label:
+        """The first label of the layer, or one with the value `O`."""
+        labels = self.get_labels(layer)
+        return labels[0] if labels else Label(self, "O")
+
+    def has_label(self, layer: str) -> bool:
+        return bool(self.get_labels(layer))
+
+    @property
+    def labels(self) -> list[Label]:
+        return self.get_labels()
+
+    @property
+    def tag(self) -> str:
+        return self.get_label().value
+
+    @property
+    def score(self) -> float:
+        return self.get_label().score
+
+    def _layer_names(self, layer: str | None) -> list[str]:
+        return [name for name in self.layers if layer in (None, name)]
+
+    def _own_labels(self, layer: str | None) -> list[Label]:
+        return [
+            Label(self, value, score)
+            for name in self._layer_names(layer)
+            for value, score in self.layers[name].get(self.place, ())
+        ]
+
+    def __repr__(self) -> str:
+        own = "; ".join(f"{label.value} ({label.score:.4f})" for label in self._own_labels(None))
+        return f"{self.unlabeled_identifier} → {own}" if own else self.unlabeled_identifier

@@ -1,0 +1,197 @@
+"""A sentence: untouched text, token offsets and layers of labels."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any, overload
+
+from stackner.data.labels import Label, Labelled, Layers, Place
+from stackner.data.views import Span, Token
+from stackner.render import spans_to_html
+from stackner.tokenizer import TokenizerChoice, offsets_by
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+def require_text(text: object) -> None:
+    if not isinstance(text, str):
+        remedy = "Decode it first." if isinstance(text, bytes) else 'Use "" for a missing text.'
+        raise TypeError(f"Expected text as a str, but got {type(text).__name__}. {remedy}")
+
+
+class Sentence(Labelled):
+    """One sentence, from a text or from a list of tokens, which is never retokenised.
+
+    `words` and `starts` hold the tokens' texts and offsets. Models read those lists, and `Token`
+    objects are only built when someone asks for them.
+    """
+
+    place = None
+    # True for the first sentence after a document boundary in a corpus.
+    starts_document = False
+
+    def __init__(
+        self,
+        text: str | Sequence[str],
+        use_tokenizer: TokenizerChoice = True,
+        start_position: int = 0,
+    ) -> None:
+        if isinstance(text, list | tuple):
+            words = list(text)
+            starts = list(accumulate([len(word) + 1 for word in words], initial=0))[:-1]
+            self._fill(" ".join(words), words, starts, start_position)
+        else:
+            require_text(text)
+            text = str(text)
+            offsets = offsets_by(use_tokenizer, text)
+            words = [text[start:end] for start, end in offsets]
+            self._fill(text, words, [start for start, _ in offsets], start_position)
+
+    @classmethod
+    def from_tokens(
+        cls, text: str, words: list[str], starts: list[int], start_position: int = 0
+    ) -> "Sentence":
+        """A sentence whose tokens, and their offsets in `text`, are already known."""
+        sentence = cls.__new__(cls)
+        sentence._fill(text, words, starts, start_position)
+        return sentence
+
+    def _fill(self, text: str, words: list[str], starts: list[int], start_position: int) -> None:
+        self._text = text
+        self.words = words
+        self.starts = starts
+        self.start_position = start_position
+        self._layers: Layers = {}
+        # layer -> (tags, one row of probabilities per token)
+        self.tag_distributions: dict[str, tuple[list[str], list[list[float]]]] = {}
+        # embedding -> [tokens, width]
+        self.token_vectors: dict[str, Tensor] = {}
+
+    @property
+    def text(self) -> str:
+        return self._text
+
+    @property
+    def layers(self) -> Layers:
+        return self._layers
+
+    @property
+    def end_position(self) -> int:
+        return self.start_position + len(self._text)
+
+    @cached_property
+    def tokens(self) -> list[Token]:
+        return [Token(self, index) for index in range(len(self.words))]
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def __iter__(self) -> Iterator[Token]:
+        return iter(self.tokens)
+
+    @overload
+    def __getitem__(self, index: int) -> Token: ...
+    @overload
+    def __getitem__(self, index: slice) -> Span: ...
+    def __getitem__(self, index: int | slice) -> Token | Span:
+        if not isinstance(index, slice):
+            return self.tokens[index]
+        first, stop, step = index.indices(len(self))
+        if step != 1 or first >= stop:
+            raise IndexError(f"A span is one or more adjacent tokens of the {len(self)}: {index}.")
+        return Span(self, first, stop)
+
+    def get_spans(self, layer: str | None = None) -> list[Span]:
+        """The labelled spans of one layer, or of all, in text order."""
+        places = [place for place in self._places(layer) if isinstance(place, tuple)]
+        return [Span(self, *place, layer) for place in places]
+
+    def get_labels(self, layer: str | None = None) -> list[Label]:
+        """The sentence's own labels, then those of its spans and tokens in text order."""
+        return self._own_labels(layer) + self._inner_labels(layer)
+
+    def remove_labels(self, layer: str) -> None:
+        """Remove the layer from the sentence and from all its spans and tokens."""
+        self.layers.pop(layer, None)
+        self.tag_distributions.pop(layer, None)
+
+    def clear_embeddings(self) -> None:
+        self.token_vectors.clear()
+
+    def _places(self, layer: str | None) -> list[int | tuple[int, int]]:
+        places = {
+            place
+            for name in self._layer_names(layer)
+            for place in self.layers[name]
+            if place is not None
+        }
+        return sorted(places, key=lambda place: (place,) if isinstance(place, int) else place)
+
+    def _inner_labels(self, layer: str | None) -> list[Label]:
+        return [label for place in self._places(layer) for label in self._at(place).get_labels(layer)]
+
+    def _at(self, place: Place) -> Labelled:
+        if place is None:
+            return self
+        return Token(self, place) if isinstance(place, int) else Span(self, *place)
+
+    def to_original_text(self) -> str:
+        return self._text
+
+    def to_tokenized_string(self) -> str:
+        return " ".join(self.words)
+
+    def to_tagged_string(self, layer: str | None = None) -> str:
+        own = "; ".join(f"{label.value} ({label.score:.4f})" for label in self._own_labels(layer))
+        inner = ", ".join(label.shortstring for label in self._inner_labels(layer))
+        return " → ".join(filter(None, [self.unlabeled_identifier, own, inner and f"[{inner}]"]))
+
+    @property
+    def unlabeled_identifier(self) -> str:
+        return f'Sentence[{len(self)}]: "{self._text}"'
+
+    def __repr__(self) -> str:
+        return self.to_tagged_string()
+
+    def _repr_html_(self) -> str:
+        marks = [(span.start_position, span.end_position, span.tag) for span in self.get_spans()]
+        return spans_to_html(self._text, marks)
+
+    def to_dict(self, layer: str | None = None) -> dict[str, Any]:
+        """Plain values for `json.dumps`."""
+        return {
+            "text": self._text,
+            "start_pos": self.start_position,
+            "labels": [label.to_dict() for label in self._own_labels(layer)],
+            "entities": [span.to_dict(layer) for span in self.get_spans(layer)],
+            "tokens": [Token(self, index).to_dict(layer) for index in range(len(self))],
+        }
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any], layer: str = "ner") -> "Sentence":
+        """Rebuild a sentence from `to_dict`, which names no layers: labels go into `layer`."""
+        text, tokens = data["text"], data["tokens"]
+        words = [text[token["start_pos"] : token["end_pos"]] for token in tokens]
+        starts = [token["start_pos"] for token in tokens]
+        sentence = cls.from_tokens(text, words, starts, data.get("start_pos", 0))
+        first_at = {start: index for index, start in enumerate(starts)}
+        stop_at = {token["end_pos"]: index + 1 for index, token in enumerate(tokens)}
+        records: list[tuple[Place, dict[str, Any]]] = [(None, data), *enumerate(tokens)]
+        for entity in data.get("entities", ()):
+            records.append(((first_at[entity["start_pos"]], stop_at[entity["end_pos"]]), entity))
+        for place, record in records:
+            for label in record.get("labels", ()):
+                sentence._at(place).add_label(layer, label["value"], label["confidence"])
+        return sentence
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Copies get labels of their own, and rebuild their Token objects on demand.
+        state = {name: value for name, value in vars(self).items() if name != "tokens"}
+        state["_layers"] = {
+            name: {place: list(labels) for place, labels in places.items()}
+            for name, places in self.layers.items()
+        }
+        state["tag_distributions"] = dict(self.tag_distributions)
+        state["token_vectors"] = dict(self.token_vectors)
+        return state

@@ -1,0 +1,2 @@
+import torch
+def has_bfloat16(device): return False

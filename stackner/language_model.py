@@ -1,0 +1,122 @@
+"""A character language model: an embedding, an LSTM and a decoder over the alphabet."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from stackner.alphabet import Alphabet
+from stackner.data import Dictionary
+from stackner.files import PathLike
+from stackner.model import Model, evaluating
+from stackner.normalize import normalize
+
+State = tuple[Tensor, Tensor]
+
+_STEPS_AT_ONCE = 256
+
+
+class LanguageModel(Model):
+    """Predicts the next character or, with `is_forward_lm=False`, the previous one."""
+
+    def __init__(
+        self,
+        dictionary: Dictionary,
+        is_forward_lm: bool,
+        hidden_size: int,
+        nlayers: int = 1,
+        embedding_size: int = 100,
+        nout: int | None = None,
+        dropout: float = 0.1,
+        document_delimiter: str = "\n",
+        has_decoder: bool = True,
+    ) -> None:
+        super().__init__()
+        self.dictionary = dictionary
+        self.alphabet = Alphabet(dictionary)
+        self.is_forward_lm = is_forward_lm
+        self.document_delimiter = document_delimiter
+        self.output_size = nout or hidden_size
+        self.drop = nn.Dropout(dropout)
+        self.encoder = nn.Embedding(len(dictionary), embedding_size)
+        self.rnn = nn.LSTM(embedding_size, hidden_size, nlayers, dropout=dropout * (nlayers > 1))
+        self.proj = nn.Linear(hidden_size, nout) if nout else None
+        self.decoder = nn.Linear(self.output_size, len(dictionary)) if has_decoder else None
+
+    @classmethod
+    def load(cls, source: PathLike, device: str | torch.device | None = None) -> "LanguageModel":
+        """Load a bundled or Flair model by name, a file, or a training folder."""
+        from stackner.loading import load_as  # it knows every kind of model
+
+        return load_as(cls, source).to(device)
+
+    load_language_model = load
+
+    def forward(self, characters: Tensor, state: State | None = None) -> tuple[Tensor, State]:
+        """`[steps, lanes]` indices to `[steps, lanes, alphabet]` logits, and the last state."""
+        if self.decoder is None:
+            raise ValueError(
+                "This language model was saved without its decoder, so it can only embed. "
+                "Load its own file to train it, generate text or measure perplexity."
+            )
+        outputs, last = self.rnn(self.encoder(characters), state)
+        if self.proj is not None:
+            outputs = self.proj(outputs)
+        return self.decoder(self.drop(outputs)), last
+
+    def loss(self, window: np.ndarray, state: State | None) -> tuple[Tensor, State]:
+        """The mean loss on rows 1 onward of `[steps + 1, lanes]`, each given those before it."""
+        characters = torch.from_numpy(window.astype(np.int64)).to(self.device)
+        logits, (hidden, cell) = self(characters[:-1], state)
+        loss = nn.functional.cross_entropy(logits.flatten(0, 1).float(), characters[1:].flatten())
+        return loss, (hidden.detach(), cell.detach())
+
+    def mean_loss(self, lanes: np.ndarray) -> float:
+        """The loss per character, without dropout, over `[length, lanes]` of any length."""
+        total, state = 0.0, None
+        with evaluating(self):
+            for start in range(0, len(lanes) - 1, _STEPS_AT_ONCE):
+                window = lanes[start : start + _STEPS_AT_ONCE + 1]
+                loss, state = self.loss(window, state)
+                total += loss.item() * (len(window) - 1)
+        return total / (len(lanes) - 1)
+
+    def calculate_perplexity(self, text: str) -> float:
+        """Perplexity per character of `text`, read as the start of a line."""
+        if not normalize(text):
+            raise ValueError("Perplexity needs at least one character of text.")
+        return math.exp(self.mean_loss(self._as_read(text)[:, None]))
+
+    def generate_text(
+        self,
+        prefix: str = "\n",
+        number_of_characters: int = 1000,
+        temperature: float = 1.0,
+        break_on_suffix: str | None = None,
+    ) -> tuple[str, float]:
+        """Sample text that follows `prefix` or, for a backward model, leads up to it.
+
+        Returns the whole text and the mean log probability of the sampled characters.
+        """
+        if temperature <= 0:
+            raise ValueError(f"temperature must be above 0, not {temperature}.")
+        direction = 1 if self.is_forward_lm else -1
+        inputs = torch.from_numpy(self._as_read(prefix).astype(np.int64)).to(self.device)
+        sampled, total, state = "", 0.0, None
+        with evaluating(self):
+            while len(sampled) < number_of_characters:
+                logits, state = self(inputs[:, None], state)
+                scores = logits[-1, 0].log_softmax(0)
+                if self.dictionary.add_unk:
+                    scores[0] = -math.inf
+                inputs = torch.multinomial((scores / temperature).softmax(0), 1)
+                sampled += self.dictionary.get_item_for_index(int(inputs))
+                total += float(scores[inputs])
+                if break_on_suffix and sampled.endswith(break_on_suffix[::direction]):
+                    break
+        return (prefix[::direction] + sampled)[::direction], total / max(1, len(sampled))
+
+    def _as_read(self, text: str) -> np.ndarray:
+        direction = 1 if self.is_forward_lm else -1
+        return self.alphabet.encode(self.document_delimiter + normalize(text)[::direction])

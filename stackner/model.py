@@ -1,0 +1,43 @@
+"""What every saved thing shares: one file, facts from training, and a device."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import nn
+
+from stackner.component import Component
+from stackner.files import PathLike
+from stackner.store import save_model
+
+
+@contextmanager
+def evaluating(module: nn.Module) -> Iterator[None]:
+    """Run without dropout or gradients, then return to the mode that the module was in."""
+    was_training = module.training
+    if was_training:
+        module.eval()
+    try:
+        with torch.no_grad():
+            yield
+    finally:
+        if was_training:
+            module.train()
+
+
+class Model(Component):
+    """A component that is saved as a file of its own."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        # What training found out, such as the int8 check. It is saved with the weights.
+        self.facts: dict[str, Any] = {}
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def save(self, path: PathLike) -> None:
+        """Write one safetensors file. An interrupted write leaves any earlier file whole."""
+        save_model(path, self, self.facts)

@@ -1,0 +1,116 @@
+"""Training a character language model by truncated backpropagation through time."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.optim import Optimizer
+
+from stackner.datasets.text import TextCorpus
+from stackner.files import PathLike
+from stackner.language_model import LanguageModel
+from stackner.trainers.fit import Settings, Validation, fit
+from stackner.trainers.run_folder import RunFolder
+
+# A large text is checkpointed and validated about this often, however long an epoch is.
+_CHARACTERS_PER_ROUND = 4_000_000
+# Embedding a sentence starts from the zero state, so training has to meet that state too.
+_STATE_RESET_SHARE = 0.1
+_VALIDATION_LANES = 64
+_SHORTEST_VALIDATION_LANE = 1000
+
+
+class LanguageModelTrainer:
+    def __init__(self, model: LanguageModel, corpus: TextCorpus) -> None:
+        if corpus.forward != model.is_forward_lm:
+            raise ValueError(
+                f"The model and the corpus read in opposite directions. Make the TextCorpus with "
+                f"forward={model.is_forward_lm}."
+            )
+        if corpus.dictionary != model.dictionary:
+            raise ValueError("The corpus has another dictionary. Give it `model.dictionary`.")
+        self.model = model
+        self.corpus = corpus
+
+    def train(
+        self,
+        base_path: PathLike,
+        sequence_length: int = 64,
+        mini_batch_size: int = 64,
+        learning_rate: float | None = None,
+        max_epochs: int = 10,
+        optimizer: type[Optimizer] | None = None,
+        patience: int = 8,
+        seed: int = 0,
+        resume: bool = False,
+    ) -> dict[str, float | None]:
+        """Train, leaving the best model in `base_path`. Returns the perplexities.
+
+        `patience` counts validations with no gain; there is one each epoch or, in a large text,
+        each four million characters.
+        """
+        if min(sequence_length, mini_batch_size, max_epochs, patience) < 1:
+            raise ValueError("Lengths, sizes, max_epochs and patience must be at least 1.")
+        if learning_rate is None:  # wider models need smaller steps
+            learning_rate = min(0.01, 0.1 / math.sqrt(self.model.rnn.hidden_size))
+        objective = _NextCharacter(self.model, self.corpus, sequence_length, mini_batch_size)
+        rounds = max_epochs * objective.rounds_per_epoch
+        settings = Settings(rounds, learning_rate, optimizer, patience, seed)
+        folder = RunFolder(base_path, resume)
+        history = fit(self.model, objective, settings, folder).history
+        valid = math.exp(min(row["loss"] for row in history))
+        test = math.exp(objective.loss_on(self.corpus.test)) if len(self.corpus.test) > 1 else None
+        self.model.facts["valid_perplexity"] = valid
+        self.model.save(folder.model_file)
+        folder.log(f"Perplexity: validation {valid:.3f}" + (f", test {test:.3f}" if test else ""))
+        return {"valid_perplexity": valid, "test_perplexity": test}
+
+
+def _lanes(text: np.ndarray, count: int) -> np.ndarray:
+    """A `[length, count]` view that cuts the text into equal stretches, read side by side."""
+    length = len(text) // count
+    return text[: length * count].reshape(count, length).T
+
+
+class _NextCharacter:
+    max_gradient_norm = 0.25
+
+    def __init__(self, model: LanguageModel, corpus: TextCorpus, length: int, lanes: int) -> None:
+        self.model = model
+        self.valid = corpus.valid
+        self.length = length
+        self.lanes = _lanes(corpus.train, max(1, min(lanes, len(corpus.train) // (length + 1))))
+        self.window_starts = range(0, len(self.lanes) - 1, length)
+        wanted_rounds = math.ceil(len(corpus.train) / _CHARACTERS_PER_ROUND)
+        self.rounds_per_epoch = min(wanted_rounds, len(self.window_starts))
+
+    def _starts(self, round_index: int) -> range:
+        part, total = round_index % self.rounds_per_epoch, len(self.window_starts)
+        first, stop = (total * edge // self.rounds_per_epoch for edge in (part, part + 1))
+        return self.window_starts[first:stop]
+
+    def title(self, round_index: int) -> str:
+        epoch, part = divmod(round_index, self.rounds_per_epoch)
+        parts = f", part {part + 1}/{self.rounds_per_epoch}" if self.rounds_per_epoch > 1 else ""
+        return f"Epoch {epoch + 1}{parts}"
+
+    def steps(self, round_index: int) -> int:
+        return len(self._starts(round_index))
+
+    def losses(self, round_index: int, rng: np.random.Generator) -> Iterator[Tensor]:
+        state = None
+        for start in self._starts(round_index):
+            loss, (hidden, cell) = self.model.loss(self.lanes[start : start + self.length + 1], state)
+            yield loss
+            kept = torch.rand(hidden.shape[1], 1, device=hidden.device) >= _STATE_RESET_SHARE
+            state = (hidden * kept, cell * kept)
+
+    def loss_on(self, text: np.ndarray) -> float:
+        count = max(1, min(_VALIDATION_LANES, len(text) // _SHORTEST_VALIDATION_LANE))
+        return self.model.mean_loss(_lanes(text, count))
+
+    def validate(self) -> Validation:
+        loss = self.loss_on(self.valid)
+        return Validation(-loss, loss, f"validation perplexity {math.exp(loss):.3f}")

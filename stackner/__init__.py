@@ -1,0 +1,42 @@
+"""Named entities and other sequence labels, with Flair's interface, tuned for CPUs."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from stackner.data import *  # noqa: F403
+    from stackner.datasets import *  # noqa: F403
+    from stackner.embeddings import *  # noqa: F403
+    from stackner.errors import *  # noqa: F403
+    from stackner.models import *  # noqa: F403
+    from stackner.splitter import *  # noqa: F403
+    from stackner.trainers import *  # noqa: F403
+
+    load = Classifier.load  # noqa: F405
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that working with text alone never pays for torch.
+_EXPORTS = {
+    "data": "Corpus Dictionary Document Label Sentence Span Token",
+    "datasets": "CONLL_03 ColumnCorpus TextCorpus",
+    "embeddings": "FlairEmbeddings OneHotEmbeddings StackedEmbeddings TokenEmbeddings WordEmbeddings",
+    "errors": "CorpusError DownloadError ModelError NotFoundError StacknerError",
+    "models": "Classifier LanguageModel SequenceTagger",
+    "splitter": "SegtokSentenceSplitter SentenceSplitter",
+    "trainers": "LanguageModelTrainer ModelTrainer",
+}
+_MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names.split()}
+__all__ = [*_MODULE_OF, "load"]  # noqa: PLE0604
+
+
+def __getattr__(name: str) -> Any:
+    if name == "load":
+        return __getattr__("Classifier").load
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'stackner' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"stackner.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,2 +1,65 @@
+"""What the hardware offers, and every private torch operator that stackner calls."""
+
+import functools
+from collections.abc import Callable
+
 import torch
-def has_bfloat16(device): return False
+from torch import Tensor
+
+Multiply = Callable[[Tensor], Tensor]
+
+# The int8 operand that stands for zero: x86 multiplies unsigned by signed bytes.
+ZERO_POINT = 128
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether bfloat16 products are native, and so faster than float32 ones."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    return (
+        device.type == "cpu"
+        and _has_onednn_x86()
+        and torch.cpu._is_avx512_bf16_supported()
+        and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    )
+
+
+def _has_onednn_x86() -> bool:
+    capability = torch.backends.cpu.get_cpu_capability()
+    return torch.backends.mkldnn.is_available() and capability in ("AVX2", "AVX512")
+
+
+@functools.cache
+def has_int8() -> bool:
+    """Whether int8 products are fast here (AVX2 or better) and, on a worst case, exact."""
+    if not _has_onednn_x86():
+        return False
+    pairs = torch.tensor([[127, 1], [-64, -64], [127, -127], [3, 0]], dtype=torch.int8)
+    weights = pairs.repeat(16, 32)
+    operands = torch.full((16, 64), 255, dtype=torch.uint8)
+    operands[1::2, ::3] = 0
+    try:
+        products = int8_multiplier(weights)(operands)
+    except (AttributeError, RuntimeError):  # a torch build without the operator
+        return False
+    return torch.equal(products, (operands.float() - ZERO_POINT) @ weights.float().T)
+
+
+def int8_multiplier(weights: Tensor) -> Multiply:
+    """For int8 `[out, in]`: uint8 `[rows, in]` to the exact sums, as float32 `[rows, out]`."""
+    packed = torch.ops.onednn.qlinear_prepack(weights, [256, weights.shape[1]])
+    ones, zeros = torch.ones(len(weights)), torch.zeros(len(weights), dtype=torch.int64)
+    operator = torch.ops.onednn.qlinear_pointwise.default
+    return lambda operands: operator(
+        operands, 1.0, ZERO_POINT, packed, ones, zeros, None, 1.0, 0, torch.float32, "none", [], ""
+    )
+
+
+def float_multiplier(weights: Tensor) -> Multiply:
+    """For float32 or bfloat16 `[out, in]`: float32 `[rows, in]` to float32 `[rows, out]`."""
+    dtype = weights.dtype
+    if not (_has_onednn_x86() if dtype == torch.float32 else has_bfloat16(weights.device)):
+        return lambda operands: torch.nn.functional.linear(operands.to(dtype), weights).float()
+    packed = torch.ops.mkldnn._reorder_linear_weight(weights, 256)
+    operator = torch.ops.mkldnn._linear_pointwise.default
+    return lambda operands: operator(operands.to(dtype), packed, None, "none", [], "").float()

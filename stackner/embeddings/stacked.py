@@ -1,0 +1,27 @@
+"""Several embeddings side by side."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor, nn
+
+from stackner.batch import Batch
+from stackner.embeddings.base import TokenEmbeddings
+
+
+class StackedEmbeddings(TokenEmbeddings):
+    """Joins the vectors of its embeddings in the order given."""
+
+    def __init__(self, embeddings: Iterable[TokenEmbeddings]) -> None:
+        super().__init__()
+        self.embeddings = self.arguments["embeddings"] = list(embeddings)
+        if not self.embeddings:
+            raise ValueError("StackedEmbeddings needs at least one embedding.")
+        self.stack = nn.ModuleList(self.embeddings)
+        self.embedding_length = sum(part.embedding_length for part in self.embeddings)
+
+    def parts(self) -> list[TokenEmbeddings]:
+        return [part for embedding in self.embeddings for part in embedding.parts()]
+
+    def forward(self, batch: Batch) -> Tensor:
+        return torch.cat([embedding(batch) for embedding in self.embeddings], 1)

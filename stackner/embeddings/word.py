@@ -1,0 +1,82 @@
+"""Pretrained word vectors."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from stackner.batch import Batch
+from stackner.component import Component
+from stackner.embeddings.base import TokenEmbeddings
+from stackner.interop.vectors import read_vectors
+
+_DIGIT = re.compile(r"\d")
+
+
+class WordTable(Component):
+    """Words and a matrix with one row for each, then a row for every other word.
+
+    With `step`, rows are stored as 8-bit multiples of it. `title_case` lets a cased vocabulary
+    answer for `OSLO` and `oslo` with `Oslo`.
+    """
+
+    def __init__(
+        self, words: list[str], width: int, step: float | None = None, title_case: bool = False
+    ) -> None:
+        super().__init__()
+        self.step = step
+        self.title_case = title_case
+        self.unknown_row = len(words)
+        # Reversed, so that the first of two entries for one word wins.
+        self.rows = dict(zip(reversed(words), range(len(words) - 1, -1, -1), strict=True))
+        matrix = torch.zeros(len(words) + 1, width, dtype=torch.int8 if step else torch.float32)
+        self.matrix = nn.Parameter(matrix, requires_grad=False)
+
+    @classmethod
+    def of(cls, words: Sequence[str], vectors: np.ndarray, step: float | None = None, title_case: bool = False) -> "WordTable":
+        """From `[words, width]` vectors."""
+        table = cls(list(words), vectors.shape[1], step, title_case)
+        table.matrix.numpy()[:-1] = np.rint(vectors / step).clip(-127, 127) if step else vectors
+        return table
+
+    def forward(self, words: list[str]) -> Tensor:
+        """`[words, width]`."""
+        rows = [self.rows[word] if word in self.rows else self._nearest(word) for word in words]
+        indices = torch.from_numpy(np.array(rows, np.int64)).to(self.matrix.device)
+        vectors = nn.functional.embedding(indices, self.matrix)
+        return vectors.float() * self.step if self.step else vectors
+
+    def _nearest(self, word: str) -> int:
+        lower = word.lower()
+        spellings = [word.title()] if self.title_case else []
+        spellings.append(lower)
+        if not word.isalpha():
+            spellings += [_DIGIT.sub("#", lower), _DIGIT.sub("0", lower)]
+        for spelling in spellings:
+            if spelling in self.rows:
+                return self.rows[spelling]
+        return self.unknown_row
+
+
+class WordEmbeddings(TokenEmbeddings):
+    """Vectors from `"glove"`, another gensim-data name, a file or gensim's `KeyedVectors`.
+
+    A word is looked up as written, then lower-cased, then with its digits as `#` and as `0`.
+    One that is still missing gets zeros.
+    """
+
+    def __init__(self, embeddings: Any, fine_tune: bool = False) -> None:
+        super().__init__()
+        if not isinstance(embeddings, WordTable):
+            embeddings = WordTable.of(*read_vectors(embeddings))
+        if fine_tune and embeddings.step:
+            raise ValueError("Vectors stored in 8 bits cannot be fine-tuned. Set fine_tune=False.")
+        self.table = self.arguments["embeddings"] = embeddings
+        self.table.requires_grad_(fine_tune)
+        self.embedding_length = self.table.matrix.shape[1]
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self.table(batch.words)

@@ -1,0 +1,1 @@
+"""The tuned CPU path: compiled kernels and low-precision matrix products."""

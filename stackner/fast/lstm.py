@@ -1,0 +1,152 @@
+"""LSTMs for prediction: no padding, input layers folded into a table, gates in one pass.
+
+Sequences are lanes, longest first, so the lanes still running at any step are the first ones.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from stackner.fast.jit import each, helper, is_interpreted, kernel
+from stackner.fast.products import F, Product, TunedLinear, multiply_few, write_operand
+
+
+class Lanes(NamedTuple):
+    """One run over a batch. Positions count through all sequences, laid end to end."""
+
+    table: np.ndarray  # [entries, 4 * hidden]: the input's share of the gates, with the biases
+    entries: np.ndarray  # [positions]: the row of `table` that each position reads
+    targets: np.ndarray  # [positions]: the row of `out` that each position writes, or -1
+    out: np.ndarray  # [kept positions, hidden]
+    firsts: np.ndarray  # [lanes]: the position that each lane reads first
+    lengths: np.ndarray  # [lanes], descending
+    direction: int
+    cells: np.ndarray  # [lanes, hidden]
+    operands: np.ndarray  # [lanes or more, hidden]: the last states, ready to be multiplied
+    row_scales: np.ndarray  # [lanes]
+    scratch: np.ndarray  # [4, hidden]: input, forget, candidate and output gates
+
+
+class TunedLSTM:
+    """The recurrent half of one layer in one direction."""
+
+    def __init__(self, rnn: nn.RNNBase, precision: str, layer: int = 0) -> None:
+        names = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
+        inward, recurrent, *biases = (getattr(rnn, f"{name}_l{layer}").detach() for name in names)
+        halves = torch.tensor([0.5, 0.5, 1.0, 0.5]).repeat_interleave(rnn.hidden_size)
+        self.input_weight: Tensor = inward * halves[:, None]
+        self.bias: Tensor = (biases[0] + biases[1]) * halves
+        self.hidden_size = rnn.hidden_size
+        self._product = Product(recurrent * halves[:, None], precision)
+
+    def __call__(
+        self,
+        table: np.ndarray,
+        entries: np.ndarray,
+        lengths: np.ndarray,
+        kept: np.ndarray,
+        reverse: bool = False,
+    ) -> np.ndarray:
+        """`[kept, hidden]`: the states at the positions `kept`."""
+        product, width, running = self._product, self.hidden_size, len(lengths)
+        order = np.argsort(-lengths, kind="stable")
+        stops = lengths.cumsum()
+        targets = np.full(len(entries), -1, np.int64)
+        targets[kept] = np.arange(len(kept))
+        lanes = Lanes(
+            table,
+            entries,
+            targets,
+            np.empty((len(kept), width), F),
+            (stops - 1 if reverse else stops - lengths)[order],
+            lengths[order],
+            -1 if reverse else 1,
+            np.zeros((running, width), F),
+            product.zero_operands(running),
+            np.zeros(running, F),
+            np.empty((4, width), F),
+        )
+        step, sorted_lengths = 0, lanes.lengths.tolist()
+        while running > (0 if is_interpreted() else product.few_rows):
+            _advance(lanes, step, running, product.multiply(lanes.operands, running), product.scales)
+            step += 1
+            while running and sorted_lengths[running - 1] <= step:
+                running -= 1
+        if running:
+            _finish(lanes, step, running, product.weights, product.offsets, product.scales)
+        return lanes.out
+
+
+@helper(forceinline=True)
+def tanh(x: np.float32) -> np.float32:
+    """A rational fit, within 5e-7. Unlike the C library's, it vectorises."""
+    x = np.fmin(np.fmax(x, F(-7.9)), F(7.9))
+    z = x * x
+    above = ((F(1.52593539e-08) * z + F(2.19032032e-05)) * z + F(0.00357168367)) * z + F(0.134444415)
+    below = ((F(8.53042119e-07) * z + F(0.000341172248)) * z + F(0.0261643664)) * z + F(0.467777637)
+    return x * (above * z + F(0.999999974)) / (below * z + F(1))
+
+
+@helper()
+def advance(lanes: Lanes, step: int, running: int, sums: np.ndarray, scales: np.ndarray) -> None:
+    """One step of every running lane, given the sums of its last state's product."""
+    table, cells, scratch, out = lanes.table, lanes.cells, lanes.scratch, lanes.out
+    width, half = cells.shape[1], F(0.5)
+    gates = scratch.reshape(-1)
+    for lane in range(running):
+        position = lanes.firsts[lane] + step * lanes.direction
+        entry, row_scale = lanes.entries[position], lanes.row_scales[lane]
+        # Sigmoids are tanh too, as (1 + tanh(x / 2)) / 2; their weights are already halved.
+        for unit in each(4 * width):
+            gates[unit] = tanh(table[entry, unit] + sums[lane, unit] * scales[unit] * row_scale)
+        for unit in each(width):
+            kept = (half + half * scratch[1, unit]) * cells[lane, unit]
+            cells[lane, unit] = kept + (half + half * scratch[0, unit]) * scratch[2, unit]
+        for unit in each(width):
+            scratch[3, unit] = (half + half * scratch[3, unit]) * tanh(cells[lane, unit])
+        lanes.row_scales[lane] = write_operand(scratch, 3, lanes.operands, lane)
+        target = lanes.targets[position]
+        if target >= 0:
+            for unit in each(width):
+                out[target, unit] = scratch[3, unit]
+
+
+@kernel
+def _advance(lanes: Lanes, step: int, running: int, sums: np.ndarray, scales: np.ndarray) -> None:
+    advance(lanes, step, running, sums, scales)
+
+
+@kernel
+def _finish(
+    lanes: Lanes, step: int, running: int, weights: np.ndarray, offsets: np.ndarray, scales: np.ndarray
+) -> None:
+    """Run the last few lanes to their ends without returning to Python."""
+    sums = np.empty((running, len(weights)), F)
+    while running:
+        multiply_few(weights, offsets, lanes.operands, running, sums)
+        advance(lanes, step, running, sums, scales)
+        step += 1
+        while running and lanes.lengths[running - 1] <= step:
+            running -= 1
+
+
+class TunedCharacterModel:
+    """A character model's states at chosen positions. Its first input layer is a table."""
+
+    def __init__(self, encoder: nn.Embedding, rnn: nn.LSTM, proj: nn.Linear | None, precision: str) -> None:
+        self._layers = [TunedLSTM(rnn, precision, layer) for layer in range(rnn.num_layers)]
+        first, width = self._layers[0], [rnn.hidden_size]
+        self._table = (encoder.weight.detach() @ first.input_weight.T + first.bias).numpy()
+        self._inputs = [TunedLinear(layer.input_weight, layer.bias, width, precision) for layer in self._layers[1:]]
+        self._proj = None if proj is None else TunedLinear(proj.weight, proj.bias, width, precision)
+
+    def __call__(self, characters: np.ndarray, lengths: np.ndarray, kept: np.ndarray) -> Tensor:
+        """`[kept, width]` from `[positions]` character indices."""
+        table, entries = self._table, characters
+        for layer, next_input in zip(self._layers, self._inputs, strict=False):
+            everywhere = np.arange(len(characters))
+            table, entries = next_input([layer(table, entries, lengths, everywhere)]), everywhere
+        states = self._layers[-1](table, entries, lengths, kept)
+        return torch.from_numpy(states if self._proj is None else self._proj([states]))

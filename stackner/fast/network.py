@@ -1,0 +1,93 @@
+"""A tagger's layers, from a batch to tag scores, rebuilt from the tuned leaves."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from stackner.batch import Batch
+from stackner.embeddings.base import TokenEmbeddings
+from stackner.fast.lstm import TunedLSTM
+from stackner.fast.products import TunedLinear
+from stackner.fast.threads import map_in_threads
+from stackner.nn.recurrent import RecurrentLayer
+
+# Embeddings with this many weights take long enough to repay a thread, even for one sentence.
+_HEAVY_WEIGHTS = 1_000_000
+
+
+class TunedNetwork:
+    def __init__(
+        self,
+        embeddings: TokenEmbeddings,
+        reprojection: nn.Linear | None,
+        layers: Sequence[RecurrentLayer],
+        output: nn.Linear,
+        precision: str,
+    ) -> None:
+        parts = embeddings.parts()
+        self._parts = [part.tuned(precision) for part in parts]
+        rnns = [module for module in embeddings.modules() if isinstance(module, nn.RNNBase)]
+        self._is_heavy = sum(4 * rnn.hidden_size**2 >= _HEAVY_WEIGHTS for rnn in rnns) > 1
+        widths = [part.embedding_length for part in parts]
+        self._reprojection = None
+        if reprojection is not None and not _folds(reprojection, layers):
+            self._reprojection = TunedLinear(reprojection.weight, reprojection.bias, widths, precision)
+            widths, reprojection = [reprojection.out_features], None
+        self._layers = []
+        for layer in layers:
+            is_lstm = isinstance(layer.directions[0], nn.LSTM)
+            self._layers.append(_TunedLayer(layer, reprojection, widths, precision) if is_lstm else _PlainLayer(layer))
+            widths, reprojection = self._layers[-1].widths, None
+        # Small, and nothing after it would average out its rounding.
+        self._output = TunedLinear(output.weight, output.bias, widths, "float32")
+
+    def __call__(self, batch: Batch) -> np.ndarray:
+        """`[tokens, tags]`."""
+        blocks = map_in_threads(lambda part: part(batch).float().numpy(), self._parts, self._is_heavy)
+        if self._reprojection is not None:
+            blocks = [self._reprojection(blocks)]
+        for layer in self._layers:
+            blocks = layer(blocks, batch.lengths)
+        return self._output(blocks)
+
+
+def _folds(reprojection: nn.Linear, layers: Sequence[RecurrentLayer]) -> bool:
+    """Whether one product with the first LSTM's input weights is cheaper than two."""
+    if not layers or not isinstance(layers[0].directions[0], nn.LSTM):
+        return False
+    inner, gates = reprojection.out_features, 4 * layers[0].output_size
+    return reprojection.in_features * gates <= inner * (reprojection.in_features + gates)
+
+
+class _TunedLayer:
+    def __init__(
+        self, layer: RecurrentLayer, folded: nn.Linear | None, widths: list[int], precision: str
+    ) -> None:
+        self._lstms = [TunedLSTM(rnn, precision) for rnn in layer.directions]  # type: ignore[arg-type]
+        self.widths = [lstm.hidden_size for lstm in self._lstms]
+        weight: Tensor = torch.cat([lstm.input_weight for lstm in self._lstms])
+        bias = torch.cat([lstm.bias for lstm in self._lstms])
+        if folded is not None:
+            weight, bias = weight @ folded.weight, weight @ folded.bias + bias
+        self._inputs = TunedLinear(weight, bias, widths, precision)
+
+    def __call__(self, blocks: list[np.ndarray], lengths: np.ndarray) -> list[np.ndarray]:
+        count, tokens = len(self._lstms), np.arange(len(blocks[0]))
+        table = self._inputs(blocks).reshape(len(tokens) * count, -1)  # the directions alternate
+        return [
+            lstm(table, tokens * count + index, lengths, tokens, reverse=index == 1)
+            for index, lstm in enumerate(self._lstms)
+        ]
+
+
+class _PlainLayer:
+    """A layer with no tuned form, run by torch in float32."""
+
+    def __init__(self, layer: RecurrentLayer) -> None:
+        self._layer = layer
+        self.widths = [layer.output_size]
+
+    def __call__(self, blocks: list[np.ndarray], lengths: np.ndarray) -> list[np.ndarray]:
+        return [self._layer(torch.from_numpy(np.hstack(blocks)), lengths).numpy()]

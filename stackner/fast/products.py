@@ -1,0 +1,167 @@
+"""Matrix products in float32, bfloat16 or int8.
+
+In int8 each row of activations has its own scale and sums are exact integers, so a row's result
+has the same bits whatever rows it is batched with, and whichever routine multiplies it.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from stackner.fast import backend
+from stackner.fast.jit import each, helper, is_interpreted, kernel
+
+F = np.float32
+_ZERO_POINT = backend.ZERO_POINT
+# Up to this many rows, a plain loop beats the cost of calling oneDNN.
+_FEW_ROWS = {"int8": 8, "float32": 3, "bfloat16": 0}
+
+
+class Product:
+    """Multiplies rows by one `[out, in]` matrix. The true result is sums x `scales` x row scale."""
+
+    def __init__(self, matrix: Tensor, precision: str) -> None:
+        matrix = matrix.detach().float().contiguous()
+        self.precision = precision
+        self.few_rows = _FEW_ROWS[precision]
+        if precision == "int8":
+            self.weights, self.scales = _quantize_weights(matrix.numpy())
+            self.offsets = self.weights.sum(1, dtype=np.int32) * np.int32(_ZERO_POINT)
+        else:
+            self.weights, self.scales = matrix.numpy(), np.ones(len(matrix), F)
+            self.offsets = np.zeros(len(matrix), F)
+
+    @cached_property
+    def _multiplier(self) -> backend.Multiply:
+        weights = torch.from_numpy(self.weights)
+        if self.precision == "int8":
+            return backend.int8_multiplier(weights)
+        return backend.float_multiplier(weights.to(getattr(torch, self.precision)))
+
+    def zero_operands(self, rows: int) -> np.ndarray:
+        """`[rows or a few more, in]`, in the form that `multiply` reads."""
+        shape = (_rounded_up(rows), self.weights.shape[1])
+        if self.precision == "int8":
+            return np.full(shape, _ZERO_POINT, np.uint8)
+        return np.zeros(shape, F)
+
+    def multiply(self, operands: np.ndarray, rows: int) -> np.ndarray:
+        """The sums for the first `rows` operands: `[rows or a few more, out]`."""
+        if rows > self.few_rows or is_interpreted():
+            return self._multiplier(torch.from_numpy(operands[: _rounded_up(rows)])).numpy()
+        sums = np.empty((rows, len(self.weights)), F)
+        _multiply_few(self.weights, self.offsets, operands, rows, sums)
+        return sums
+
+
+def _rounded_up(rows: int) -> int:
+    """oneDNN generates code for each new shape, so row counts come from a short list."""
+    unit = max(8, 1 << max(0, rows.bit_length() - 5))
+    return -(-rows // unit) * unit
+
+
+def _quantize_weights(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """int8 weights and a scale per output, the finest at which no CPU can overflow.
+
+    Without VNNI, x86 adds each two adjacent products in 16 bits. Operands reach 255, so two
+    adjacent weights of one sign may add up to 128 at most.
+    """
+    paired = matrix.shape[1] // 2 * 2
+    pair_sums = matrix[:, 0:paired:2] + matrix[:, 1:paired:2]
+    largest = np.maximum(np.abs(matrix).max(1), np.abs(pair_sums).max(1, initial=0))
+    scales = np.maximum(largest, F(1e-30)) / F(127)
+    return np.rint(matrix / scales[:, None]).astype(np.int8), scales
+
+
+@helper(fastmath={"reassoc", "contract"})
+def multiply_few(
+    weights: np.ndarray, offsets: np.ndarray, operands: np.ndarray, rows: int, sums: np.ndarray
+) -> None:
+    """Four outputs at a time, to share each load. `offsets` also sets the type of the sums."""
+    cast, last = offsets.dtype.type, len(weights) - 1
+    for first in range(0, len(weights), 4):
+        second, third, fourth = min(first + 1, last), min(first + 2, last), min(first + 3, last)
+        for row in range(rows):
+            a = b = c = d = cast(0)
+            for column in range(weights.shape[1]):
+                operand = cast(operands[row, column])
+                a = cast(a + cast(weights[first, column]) * operand)
+                b = cast(b + cast(weights[second, column]) * operand)
+                c = cast(c + cast(weights[third, column]) * operand)
+                d = cast(d + cast(weights[fourth, column]) * operand)
+            sums[row, first] = a - offsets[first]
+            sums[row, second] = b - offsets[second]
+            sums[row, third] = c - offsets[third]
+            sums[row, fourth] = d - offsets[fourth]
+
+
+@kernel
+def _multiply_few(
+    weights: np.ndarray, offsets: np.ndarray, operands: np.ndarray, rows: int, sums: np.ndarray
+) -> None:
+    multiply_few(weights, offsets, operands, rows, sums)
+
+
+@helper(inline="always")
+def write_operand(values: np.ndarray, row: int, operands: np.ndarray, to: int) -> np.float32:
+    """Store `values[row]` as `operands[to]`, quantised if those are bytes. Returns the scale."""
+    width = values.shape[1]
+    if operands.itemsize > 1:
+        for column in each(width):
+            operands[to, column] = values[row, column]
+        return F(1)
+    peak = max(largest_magnitude(values, row), F(1e-30))
+    factor = F(127) / peak
+    for column in each(width):
+        operands[to, column] = np.int32(values[row, column] * factor + F(_ZERO_POINT + 0.5))
+    return peak / F(127)
+
+
+@helper()
+def largest_magnitude(values: np.ndarray, row: int) -> np.float32:
+    # Without their signs, floats order as their bits do, and a maximum of integers vectorises.
+    bits, peak = values.view(np.int32), np.int32(0)
+    for column in range(bits.shape[1]):
+        peak = max(peak, np.int32(bits[row, column] & 0x7FFFFFFF))
+    return np.int32(peak).view(F)
+
+
+@kernel
+def _write_operands(values: np.ndarray, operands: np.ndarray, row_scales: np.ndarray) -> None:
+    for row in range(len(values)):
+        row_scales[row] = write_operand(values, row, operands, row)
+
+
+@kernel
+def _add_scaled(
+    sums: np.ndarray, scales: np.ndarray, row_scales: np.ndarray, base: np.ndarray, out: np.ndarray
+) -> None:
+    for row in range(len(out)):
+        source = row % len(base)
+        for column in each(out.shape[1]):
+            out[row, column] = base[source, column] + sums[row, column] * scales[column] * row_scales[row]
+
+
+class TunedLinear:
+    """An affine map whose input arrives as blocks of columns, `[rows, width]` each.
+
+    Each block is quantised on its own: word vectors are far larger than LSTM states.
+    """
+
+    def __init__(self, weight: Tensor, bias: Tensor, widths: Sequence[int], precision: str) -> None:
+        self._products = [Product(block, precision) for block in weight.split(list(widths), 1)]
+        self._bias = bias.detach().float().numpy()[None]
+
+    def __call__(self, blocks: Sequence[np.ndarray]) -> np.ndarray:
+        rows = len(blocks[0])
+        out, row_scales = np.empty((rows, self._bias.shape[1]), F), np.empty(rows, F)
+        base = self._bias
+        for product, block in zip(self._products, blocks, strict=True):
+            operands = product.zero_operands(rows)
+            _write_operands(np.ascontiguousarray(block, F), operands, row_scales)
+            _add_scaled(product.multiply(operands, rows), product.scales, row_scales, base, out)
+            base = out
+        return out

@@ -1,0 +1,1 @@
+"""The formats and names of other libraries."""

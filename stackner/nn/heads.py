@@ -1,0 +1,78 @@
+"""Output heads: from tag scores per token to a loss, and to the rules that decoding follows."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from stackner.fast.chain import posterior
+
+# Finite, because a row of minus infinity would give NaN gradients.
+_FORBIDDEN = -10_000.0
+
+
+class SoftmaxHead(nn.Module):
+    """Learns each token on its own. Decoding still keeps to well-formed tag sequences."""
+
+    penalties: Tensor
+
+    def __init__(self, allowed: np.ndarray) -> None:
+        """`allowed` is `[tags + 1, tags + 1]`, from row to column, with the edge last."""
+        super().__init__()
+        self.register_buffer("penalties", torch.tensor(~allowed) * _FORBIDDEN, persistent=False)
+
+    def transition_scores(self) -> Tensor:
+        return self.penalties
+
+    def loss(self, emissions: Tensor, lengths: np.ndarray, gold: np.ndarray) -> Tensor:
+        """The summed negative log likelihood of `gold` `[tokens]` under `[tokens, tags]`."""
+        targets = torch.from_numpy(gold).to(emissions.device)
+        return nn.functional.cross_entropy(emissions.float(), targets, reduction="sum")
+
+
+class CRFHead(SoftmaxHead):
+    """A linear-chain CRF whose loss and decoding both exclude ill-formed sequences."""
+
+    def __init__(self, allowed: np.ndarray) -> None:
+        super().__init__(allowed)
+        self.transitions = nn.Parameter(torch.zeros(allowed.shape))
+
+    def transition_scores(self) -> Tensor:
+        return self.transitions + self.penalties
+
+    def loss(self, emissions: Tensor, lengths: np.ndarray, gold: np.ndarray) -> Tensor:
+        return _ChainLoss.apply(emissions.float(), self.transition_scores(), lengths, gold)
+
+
+class _ChainLoss(torch.autograd.Function):
+    """The gradient is expected minus gold counts, so autograd need not trace the recursion."""
+
+    @staticmethod
+    def forward(ctx: Any, emissions: Tensor, transitions: Tensor, lengths: np.ndarray, gold: np.ndarray) -> Tensor:
+        scores, table = emissions.cpu().numpy(), transitions.double().cpu().numpy()
+        chain = posterior(scores, lengths, table)
+        edge, rows = scores.shape[1], np.arange(len(gold))
+        stops = lengths.cumsum()
+        starts = stops - lengths
+        inner = np.delete(rows, starts)
+
+        moves = chain.moves[:edge, :edge]
+        before, after = chain.alpha[inner - 1], chain.ahead[inner]
+        # einsum rather than BLAS, whose threads would fight with torch's.
+        totals = np.einsum("tj,tj->t", np.einsum("ti,ij->tj", before, moves), after)
+        move_counts = np.zeros_like(table)
+        move_counts[:edge, :edge] = moves * np.einsum("ti,tj->ij", before / totals[:, None], after)
+        move_counts[edge, :edge] = chain.marginals[starts].sum(0)
+        move_counts[:edge, edge] = chain.marginals[stops - 1].sum(0)
+
+        gold_moves = (np.insert(gold, starts, edge), np.insert(gold, stops, edge))
+        np.subtract.at(move_counts, gold_moves, 1)
+        chain.marginals[rows, gold] -= 1
+        ctx.gradients = [emissions.new_tensor(counts) for counts in (chain.marginals, move_counts)]
+        gold_score = scores[rows, gold].sum(dtype=np.float64) + table[gold_moves].sum()
+        return emissions.new_tensor(chain.log_partition - gold_score)
+
+    @staticmethod
+    def backward(ctx: Any, scale: Tensor) -> tuple[Tensor, Tensor, None, None]:
+        return ctx.gradients[0] * scale, ctx.gradients[1] * scale, None, None

@@ -1,0 +1,44 @@
+"""Recurrent layers over flat rows."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+_CELLS = {"LSTM": nn.LSTM, "GRU": nn.GRU, "RNN": nn.RNN}
+
+
+def run_recurrent(rnn: nn.RNNBase, rows: Tensor, lengths: np.ndarray, reverse: bool = False) -> Tensor:
+    """Read each sequence of `[rows, width]` from the zero state, giving `[rows, hidden]`.
+
+    Sequences are padded after their last step in reading order, where it changes no output:
+    on a CPU, torch's packed sequences train several times slower.
+    """
+    lanes = np.repeat(np.arange(len(lengths)), lengths)
+    stops = lengths.cumsum()
+    places = np.arange(len(rows))
+    steps = stops[lanes] - 1 - places if reverse else places - (stops - lengths)[lanes]
+    slots = torch.from_numpy(steps * len(lengths) + lanes).to(rows.device)
+    padded = rows.new_zeros(int(lengths.max()) * len(lengths), rows.shape[1]).index_copy(0, slots, rows)
+    outputs, _ = rnn(padded.view(-1, len(lengths), rows.shape[1]))
+    return outputs.flatten(0, 1).index_select(0, slots)
+
+
+class RecurrentLayer(nn.Module):
+    """One LSTM, GRU or plain RNN layer. Of two directions, the forward one comes first."""
+
+    def __init__(self, cell: str, input_size: int, hidden_size: int, bidirectional: bool) -> None:
+        super().__init__()
+        if cell not in _CELLS:
+            raise ValueError(f"Unknown rnn_type {cell!r}. Use one of {', '.join(_CELLS)}.")
+        self.directions = nn.ModuleList(
+            _CELLS[cell](input_size, hidden_size) for _ in range(1 + bidirectional)
+        )
+        self.output_size = hidden_size * len(self.directions)
+
+    def forward(self, rows: Tensor, lengths: np.ndarray) -> Tensor:
+        """`[tokens, input_size]` to `[tokens, output_size]`."""
+        outputs = [
+            run_recurrent(rnn, rows, lengths, reverse=index == 1)  # type: ignore[arg-type]
+            for index, rnn in enumerate(self.directions)
+        ]
+        return torch.cat(outputs, 1)

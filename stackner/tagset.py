@@ -1,0 +1,86 @@
+"""A tagger's tags: from a sentence's labels to tag indices, and from tags back to spans."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from stackner import schemes
+from stackner.data import Dictionary, Sentence
+from stackner.data.dictionary import UNKNOWN
+from stackner.schemes import TokenSpan
+
+
+def labelled_spans(sentence: Sentence, layer: str) -> list[TokenSpan]:
+    """Every label of the layer's spans and tokens; a token counts as a span of one."""
+    return [
+        (place, place + 1, value) if isinstance(place, int) else (*place, value)
+        for place, labels in sentence.layers.get(layer, {}).items()
+        if place is not None
+        for value, _ in labels
+        if value != "O"
+    ]
+
+
+def gold_spans(sentence: Sentence, layer: str) -> list[TokenSpan]:
+    """The layer's spans, also where the user wrote them as tags on tokens, such as `B-PER`."""
+    spans = labelled_spans(sentence, layer)
+    if not spans or not all(stop - first == 1 and schemes.has_prefix(tag) for first, stop, tag in spans):
+        return spans
+    tags = {first: tag for first, _, tag in spans}
+    return schemes.tags_to_spans(tags.get(index, "O") for index in range(len(sentence)))
+
+
+class TagSet:
+    """The output tags. They spell spans in `scheme` or, if that is None, label single tokens."""
+
+    def __init__(self, dictionary: Dictionary, tag_format: str) -> None:
+        items = [item for item in dictionary if item not in (UNKNOWN, "O")]
+        is_prefixed = bool(items) and all(map(schemes.has_prefix, items))
+        self.scheme: str | None = schemes.scheme_name(tag_format)
+        if dictionary.span_labels is False and not is_prefixed:
+            self.scheme = None
+            self.types = items
+            self.tags = ["O", *items]
+        else:
+            kinds = [schemes.parse_tag(item)[1] for item in items] if is_prefixed else items
+            self.types = list(dict.fromkeys(kinds))
+            by_type = [schemes.tags_of_type(kind, self.scheme) for kind in self.types]
+            self.tags = ["O", *(tag for tags in by_type for tag in tags)]
+        self._indices = {tag: index for index, tag in enumerate(self.tags)}
+
+    def allowed(self) -> np.ndarray:
+        """`[tags + 1, tags + 1]`, from row to column; the last index is the sentence's edge."""
+        tags, scheme = [*self.tags, "O"], self.scheme
+        if scheme is None:
+            return np.ones((len(tags), len(tags)), bool)
+        return np.array([[schemes.may_follow(a, b, scheme) for b in tags] for a in tags])
+
+    def continuations(self) -> np.ndarray:
+        """`[tags, tags]`: whether the column's tag would lengthen a span ending in the row's."""
+        if self.scheme is None:
+            return np.zeros((len(self.tags), len(self.tags)), bool)
+        pairs = [[schemes.tags_to_spans([a, b]) for b in self.tags] for a in self.tags]
+        return np.array([[[span[:2] for span in spans] == [(0, 2)] for spans in row] for row in pairs])
+
+    def gold(self, sentence: Sentence, layer: str) -> list[TokenSpan]:
+        return (gold_spans if self.scheme else labelled_spans)(sentence, layer)
+
+    def encode(self, sentence: Sentence, layer: str, dropped: Counter[str]) -> list[int]:
+        """One tag index per token. Labels that cannot be expressed are counted in `dropped`."""
+        spans = self.gold(sentence, layer)
+        known = [span for span in spans if span[2] in self.types]
+        kept = schemes.drop_overlaps(known)
+        dropped.update(unknown=len(spans) - len(known), overlapping=len(known) - len(kept))
+        return [self._indices[tag] for tag in self.spell(kept, len(sentence), self.scheme)]
+
+    def spell(self, spans: list[TokenSpan], length: int, scheme: str | None) -> list[str]:
+        if self.scheme and scheme:
+            return schemes.spans_to_tags(spans, length, scheme)
+        tags = {index: tag for first, stop, tag in spans for index in range(first, stop)}
+        return [tags.get(index, "O") for index in range(length)]
+
+    def decode(self, path: Sequence[int]) -> list[TokenSpan]:
+        if self.scheme:
+            return schemes.tags_to_spans([self.tags[index] for index in path])
+        return [(at, at + 1, self.tags[index]) for at, index in enumerate(path) if index]

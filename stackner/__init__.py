@@ -27,7 +27,7 @@ _EXPORTS = {
     "trainers": "LanguageModelTrainer ModelTrainer",
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names.split()}
-__all__ = [*_MODULE_OF, "load"]  # noqa: PLE0604
+__all__ = [*_MODULE_OF, "load"]
 
 
 def __getattr__(name: str) -> Any:

@@ -9,7 +9,9 @@ class Alphabet:
     """A table from code point to index. Characters that the dictionary lacks get index 0."""
 
     def __init__(self, dictionary: Dictionary) -> None:
-        indices = {ord(item): index for item, index in dictionary.item2idx.items() if len(item) == 1}
+        indices = {
+            ord(item): index for item, index in dictionary.item2idx.items() if len(item) == 1
+        }
         self.dtype = np.min_scalar_type(len(dictionary))
         # One spare entry at the end catches every higher code point.
         self._table = np.zeros(max(indices, default=0) + 2, self.dtype)

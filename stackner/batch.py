@@ -58,7 +58,9 @@ def group_by_size(
     return groups
 
 
-def batches_of(sentences: Sequence[Sentence], budget: int = 2048) -> Iterator[tuple[list[int], Batch]]:
+def batches_of(
+    sentences: Sequence[Sentence], budget: int = 2048
+) -> Iterator[tuple[list[int], Batch]]:
     """The non-empty sentences in batches of at most `budget` padded tokens, with their indices."""
     for group in group_by_size([len(sentence) for sentence in sentences], budget):
         if indices := [index for index in group if len(sentences[index])]:

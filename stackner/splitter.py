@@ -34,7 +34,9 @@ class SentenceSplitter:
         for stop in _sentence_ends(text, normalize_words(words), offsets):
             start, end = offsets[first][0], offsets[stop - 1][1]
             starts = [offset - start for offset, _ in offsets[first:stop]]
-            sentences.append(Sentence.from_tokens(text[start:end], words[first:stop], starts, start))
+            sentences.append(
+                Sentence.from_tokens(text[start:end], words[first:stop], starts, start)
+            )
             first = stop
         return sentences
 

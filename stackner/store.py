@@ -43,7 +43,7 @@ def read_file(path: PathLike) -> tuple[str, Any, dict[str, Tensor]]:
                     f"{path} has format version {header['stackner_format']}, and this release "
                     f"reads version {FORMAT_VERSION}. Upgrade stackner."
                 )
-            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            tensors = {name: file.get_tensor(name) for name in file.keys()}
     except SafetensorError as error:
         raise ModelError(f"{path} is not a usable model: {_contents(path)}. {remedy}") from error
     if _checksum(tensors) != header.get("crc32") or _DESCRIPTION not in tensors:

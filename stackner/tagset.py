@@ -25,7 +25,9 @@ def labelled_spans(sentence: Sentence, layer: str) -> list[TokenSpan]:
 def gold_spans(sentence: Sentence, layer: str) -> list[TokenSpan]:
     """The layer's spans, also where the user wrote them as tags on tokens, such as `B-PER`."""
     spans = labelled_spans(sentence, layer)
-    if not spans or not all(stop - first == 1 and schemes.has_prefix(tag) for first, stop, tag in spans):
+    if not spans or not all(
+        stop - first == 1 and schemes.has_prefix(tag) for first, stop, tag in spans
+    ):
         return spans
     tags = {first: tag for first, _, tag in spans}
     return schemes.tags_to_spans(tags.get(index, "O") for index in range(len(sentence)))
@@ -61,7 +63,9 @@ class TagSet:
         if self.scheme is None:
             return np.zeros((len(self.tags), len(self.tags)), bool)
         pairs = [[schemes.tags_to_spans([a, b]) for b in self.tags] for a in self.tags]
-        return np.array([[[span[:2] for span in spans] == [(0, 2)] for spans in row] for row in pairs])
+        return np.array(
+            [[[span[:2] for span in spans] == [(0, 2)] for spans in row] for row in pairs]
+        )
 
     def gold(self, sentence: Sentence, layer: str) -> list[TokenSpan]:
         return (gold_spans if self.scheme else labelled_spans)(sentence, layer)

@@ -59,6 +59,7 @@ def bert_states(words: list[str], out: Path) -> None:
 
 def principal_components(vectors: np.ndarray, width: int) -> np.ndarray:
     """`[words, width]`, half whitened so that the small components survive 8-bit storage."""
+    vectors = np.nan_to_num(vectors)  # a character that BERT drops has no pieces to average
     centred = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-6)
     centred -= centred.mean(0)
     variances, axes = np.linalg.eigh(centred.T @ centred)

@@ -93,7 +93,9 @@ class Corpus:
 
     def make_vocab_dictionary(self, max_tokens: int = -1, min_freq: int = 1) -> Dictionary:
         """The words of `train` as models read them, commonest first."""
-        counts = Counter(word for sentence in self.train for word in normalize_words(sentence.words))
+        counts = Counter(
+            word for sentence in self.train for word in normalize_words(sentence.words)
+        )
         commonest = counts.most_common(max_tokens if max_tokens >= 0 else None)
         return Dictionary(items=[word for word, count in commonest if count >= min_freq])
 

@@ -27,7 +27,13 @@ class Document:
             if isinstance(point := label.data_point, Span | Token)
         ]
         spans = [
-            {"text": at.text, "start": at.start, "end": at.end, "label": label.value, "score": label.score}
+            {
+                "text": at.text,
+                "start": at.start,
+                "end": at.end,
+                "label": label.value,
+                "score": label.score,
+            }
             for label, at in labelled
         ]
         return {"text": self.text, "spans": spans}

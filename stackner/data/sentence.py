@@ -129,7 +129,9 @@ class Sentence(Labelled):
         return sorted(places, key=lambda place: (place,) if isinstance(place, int) else place)
 
     def _inner_labels(self, layer: str | None) -> list[Label]:
-        return [label for place in self._places(layer) for label in self._at(place).get_labels(layer)]
+        return [
+            label for place in self._places(layer) for label in self._at(place).get_labels(layer)
+        ]
 
     def _at(self, place: Place) -> Labelled:
         if place is None:

@@ -24,7 +24,10 @@ class _Block(NamedTuple):
 
 
 def read_columns(
-    path: PathLike, columns: Mapping[int, str], encoding: str = "utf-8", comment_symbol: str | None = "#"
+    path: PathLike,
+    columns: Mapping[int, str],
+    encoding: str = "utf-8",
+    comment_symbol: str | None = "#",
 ) -> list[Sentence]:
     """`columns` maps column numbers, from 0, to `"text"` and to the names of label layers."""
     text_columns = [column for column, name in columns.items() if name == "text"]
@@ -65,7 +68,11 @@ class _Table:
     """A file's token rows, all of one width, with the line that each came from."""
 
     def __init__(
-        self, path: PathLike, blocks: list[_Block], columns: Mapping[int, str], comment_symbol: str | None
+        self,
+        path: PathLike,
+        blocks: list[_Block],
+        columns: Mapping[int, str],
+        comment_symbol: str | None,
     ) -> None:
         self.path = path
         self.rows: list[list[str]] = []
@@ -73,7 +80,9 @@ class _Table:
         self.bounds: list[tuple[int, int]] = []
         self.starts_document: list[bool] = []
         lines = [line for block in blocks for line in block.lines]
-        plain = [line for line in lines if not (comment_symbol and line.startswith(comment_symbol))] or lines
+        plain = [
+            line for line in lines if not (comment_symbol and line.startswith(comment_symbol))
+        ] or lines
         if not plain:
             return
         self._is_tabbed = 2 * sum("\t" in line for line in plain) > len(plain)
@@ -82,7 +91,12 @@ class _Table:
         # A row that lacks a column is a likelier slip than one with a column to spare.
         self.width = max(widths, key=lambda width: (widths[width], width == max(columns) + 1))
         if max(columns) >= self.width:
-            number = next(n for b in blocks for n, line in zip(b.numbers, b.lines, strict=True) if len(self._split(line)) == self.width)
+            number = next(
+                n
+                for b in blocks
+                for n, line in zip(b.numbers, b.lines, strict=True)
+                if len(self._split(line)) == self.width
+            )
             raise CorpusError(
                 f"{path}, line {number}: the file has {self.width} column{'s' * (self.width > 1)}, "
                 f"but the column map names column {max(columns)}. Columns count from 0 and are "
@@ -92,7 +106,9 @@ class _Table:
         starts_document = False
         for block in blocks:
             skipped = 0
-            while skipped < len(block.lines) and self._is_comment(block.lines[skipped], comment_symbol):
+            while skipped < len(block.lines) and self._is_comment(
+                block.lines[skipped], comment_symbol
+            ):
                 skipped += 1
             starts_document |= block.starts_document
             if skipped < len(block.lines):
@@ -157,7 +173,10 @@ def _add_layer(sentences: list[Sentence], table: _Table, column: int, layer: str
             sentence.layers[layer] = {at: [(tag, 1.0)] for at, tag in tags if tag not in ("O", "_")}
         return
     if odd := [value for value in labels if not _SPAN_TAG.match(value)]:
-        table.refuse(values.index(odd[0]), f"{odd[0]!r} is not a span tag. Write the letter O, or a tag such as {prefixed[0]}")
+        table.refuse(
+            values.index(odd[0]),
+            f"{odd[0]!r} is not a span tag. Write the letter O, or a tag such as {prefixed[0]}",
+        )
     clean = _clean_spellings(prefixed) | dict.fromkeys(_OUTSIDE, "O")
     values = [clean[value] for value in values]
     for sentence, (first, stop) in zip(sentences, table.bounds, strict=True):
@@ -169,6 +188,8 @@ def _clean_spellings(tags: list[str]) -> dict[str, str]:
     """`b-per` is `B-PER`, unless a tag with a proper prefix spells the type another way."""
     proper = {tag[2:].upper(): tag[2:] for tag in tags if tag[0].isupper()}
     return {
-        tag: tag if tag[0].isupper() else tag[:2].upper() + proper.get(tag[2:].upper(), tag[2:].upper())
+        tag: tag
+        if tag[0].isupper()
+        else tag[:2].upper() + proper.get(tag[2:].upper(), tag[2:].upper())
         for tag in tags
     }

@@ -6,4 +6,10 @@ from stackner.embeddings.one_hot import OneHotEmbeddings
 from stackner.embeddings.stacked import StackedEmbeddings
 from stackner.embeddings.word import WordEmbeddings
 
-__all__ = ["FlairEmbeddings", "OneHotEmbeddings", "StackedEmbeddings", "TokenEmbeddings", "WordEmbeddings"]
+__all__ = [
+    "FlairEmbeddings",
+    "OneHotEmbeddings",
+    "StackedEmbeddings",
+    "TokenEmbeddings",
+    "WordEmbeddings",
+]

@@ -36,7 +36,13 @@ class WordTable(Component):
         self.matrix = nn.Parameter(matrix, requires_grad=False)
 
     @classmethod
-    def of(cls, words: Sequence[str], vectors: np.ndarray, step: float | None = None, title_case: bool = False) -> "WordTable":
+    def of(
+        cls,
+        words: Sequence[str],
+        vectors: np.ndarray,
+        step: float | None = None,
+        title_case: bool = False,
+    ) -> "WordTable":
         """From `[words, width]` vectors."""
         table = cls(list(words), vectors.shape[1], step, title_case)
         table.matrix.numpy()[:-1] = np.rint(vectors / step).clip(-127, 127) if step else vectors

@@ -121,7 +121,17 @@ def span_probabilities(
     `continuations[a, b]` says that tag `b` after tag `a` would make one span of the two.
     """
     opening, closing = np.empty((2, len(path)))
-    _span_terms(chain.alpha, chain.ahead, chain.moves, chain.marginals, path, lengths, continuations, opening, closing)
+    _span_terms(
+        chain.alpha,
+        chain.ahead,
+        chain.moves,
+        chain.marginals,
+        path,
+        lengths,
+        continuations,
+        opening,
+        closing,
+    )
     return opening, closing
 
 
@@ -154,5 +164,7 @@ def _span_terms(
             opening[row] = np.log(marginals[row, tag] * fresh / entering + 1e-300) - along
             closing[row] = np.log(ending / leaving + 1e-300) + along
             if row < start + length - 1:
-                along += np.log(moves[tag, path[row + 1]] * ahead[row + 1, path[row + 1]] / leaving + 1e-300)
+                along += np.log(
+                    moves[tag, path[row + 1]] * ahead[row + 1, path[row + 1]] / leaving + 1e-300
+                )
         start += length

@@ -80,5 +80,7 @@ def _compile(function: Callable[..., Any]) -> Callable[..., Any]:
 def _numba() -> Any:
     import numba.extending
 
-    numba.extending.overload(each, strict=False, inline="always")(lambda count: lambda count: range(count))
+    numba.extending.overload(each, strict=False, inline="always")(
+        lambda count: lambda count: range(count)
+    )
     return numba

@@ -70,7 +70,9 @@ class TunedLSTM:
         )
         step, sorted_lengths = 0, lanes.lengths.tolist()
         while running > (0 if is_interpreted() else product.few_rows):
-            _advance(lanes, step, running, product.multiply(lanes.operands, running), product.scales)
+            _advance(
+                lanes, step, running, product.multiply(lanes.operands, running), product.scales
+            )
             step += 1
             while running and sorted_lengths[running - 1] <= step:
                 running -= 1
@@ -81,12 +83,12 @@ class TunedLSTM:
 
 @helper(forceinline=True)
 def tanh(x: np.float32) -> np.float32:
-    """A rational fit, within 5e-7. Unlike the C library's, it vectorises."""
-    x = np.fmin(np.fmax(x, F(-7.9)), F(7.9))
+    """A rational fit, within 3e-6. Unlike the C library's, it vectorises."""
+    x = np.fmin(np.fmax(x, F(-7)), F(7))
     z = x * x
-    above = ((F(1.52593539e-08) * z + F(2.19032032e-05)) * z + F(0.00357168367)) * z + F(0.134444415)
-    below = ((F(8.53042119e-07) * z + F(0.000341172248)) * z + F(0.0261643664)) * z + F(0.467777637)
-    return x * (above * z + F(0.999999974)) / (below * z + F(1))
+    above = ((F(3.92996047e-06) * z + F(0.00227697811)) * z + F(0.123021709)) * z + F(0.999995687)
+    below = ((F(0.000142349659) * z + F(0.0210721297)) * z + F(0.456340192)) * z + F(1)
+    return x * above / below
 
 
 @helper()
@@ -120,7 +122,12 @@ def _advance(lanes: Lanes, step: int, running: int, sums: np.ndarray, scales: np
 
 @kernel
 def _finish(
-    lanes: Lanes, step: int, running: int, weights: np.ndarray, offsets: np.ndarray, scales: np.ndarray
+    lanes: Lanes,
+    step: int,
+    running: int,
+    weights: np.ndarray,
+    offsets: np.ndarray,
+    scales: np.ndarray,
 ) -> None:
     """Run the last few lanes to their ends without returning to Python."""
     sums = np.empty((running, len(weights)), F)
@@ -135,11 +142,16 @@ def _finish(
 class TunedCharacterModel:
     """A character model's states at chosen positions. Its first input layer is a table."""
 
-    def __init__(self, encoder: nn.Embedding, rnn: nn.LSTM, proj: nn.Linear | None, precision: str) -> None:
+    def __init__(
+        self, encoder: nn.Embedding, rnn: nn.LSTM, proj: nn.Linear | None, precision: str
+    ) -> None:
         self._layers = [TunedLSTM(rnn, precision, layer) for layer in range(rnn.num_layers)]
         first, width = self._layers[0], [rnn.hidden_size]
         self._table = (encoder.weight.detach() @ first.input_weight.T + first.bias).numpy()
-        self._inputs = [TunedLinear(layer.input_weight, layer.bias, width, precision) for layer in self._layers[1:]]
+        self._inputs = [
+            TunedLinear(layer.input_weight, layer.bias, width, precision)
+            for layer in self._layers[1:]
+        ]
         self._proj = None if proj is None else TunedLinear(proj.weight, proj.bias, width, precision)
 
     def __call__(self, characters: np.ndarray, lengths: np.ndarray, kept: np.ndarray) -> Tensor:

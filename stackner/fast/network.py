@@ -33,19 +33,27 @@ class TunedNetwork:
         widths = [part.embedding_length for part in parts]
         self._reprojection = None
         if reprojection is not None and not _folds(reprojection, layers):
-            self._reprojection = TunedLinear(reprojection.weight, reprojection.bias, widths, precision)
+            self._reprojection = TunedLinear(
+                reprojection.weight, reprojection.bias, widths, precision
+            )
             widths, reprojection = [reprojection.out_features], None
         self._layers = []
         for layer in layers:
             is_lstm = isinstance(layer.directions[0], nn.LSTM)
-            self._layers.append(_TunedLayer(layer, reprojection, widths, precision) if is_lstm else _PlainLayer(layer))
+            self._layers.append(
+                _TunedLayer(layer, reprojection, widths, precision)
+                if is_lstm
+                else _PlainLayer(layer)
+            )
             widths, reprojection = self._layers[-1].widths, None
         # Small, and nothing after it would average out its rounding.
         self._output = TunedLinear(output.weight, output.bias, widths, "float32")
 
     def __call__(self, batch: Batch) -> np.ndarray:
         """`[tokens, tags]`."""
-        blocks = map_in_threads(lambda part: part(batch).float().numpy(), self._parts, self._is_heavy)
+        blocks = map_in_threads(
+            lambda part: part(batch).float().numpy(), self._parts, self._is_heavy
+        )
         if self._reprojection is not None:
             blocks = [self._reprojection(blocks)]
         for layer in self._layers:

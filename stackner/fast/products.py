@@ -142,7 +142,9 @@ def _add_scaled(
     for row in range(len(out)):
         source = row % len(base)
         for column in each(out.shape[1]):
-            out[row, column] = base[source, column] + sums[row, column] * scales[column] * row_scales[row]
+            out[row, column] = (
+                base[source, column] + sums[row, column] * scales[column] * row_scales[row]
+            )
 
 
 class TunedLinear:

@@ -132,15 +132,24 @@ class SequenceTagger(Classifier):
             with replacing(out_path) as scratch, scratch.open("w", encoding="utf-8") as out:
                 for sentence, *columns in zip(checked, gold, predicted, strict=True):
                     tags = [self.tagset.spell(spans, len(sentence), "IOB2") for spans in columns]
-                    out.writelines(" ".join(row) + "\n" for row in zip(sentence.words, *tags, strict=True))
+                    out.writelines(
+                        " ".join(row) + "\n" for row in zip(sentence.words, *tags, strict=True)
+                    )
                     out.write("\n")
-        return score_tags(*(
-            [spans_to_tags(spans, len(sentence)) for spans, sentence in zip(side, checked, strict=True)]
-            for side in (gold, predicted)
-        ))
+        return score_tags(
+            *(
+                [
+                    spans_to_tags(spans, len(sentence))
+                    for spans, sentence in zip(side, checked, strict=True)
+                ]
+                for side in (gold, predicted)
+            )
+        )
 
     def _pads(self) -> bool:
-        return self.device.type != "cpu" or any(isinstance(module, nn.GRU | nn.RNN) for module in self.encoder.modules())
+        return self.device.type != "cpu" or any(
+            isinstance(module, nn.GRU | nn.RNN) for module in self.encoder.modules()
+        )
 
     def _computation(self, all_classes: bool) -> Callable[[Batch], list[Any]]:
         prepared = self._prepared

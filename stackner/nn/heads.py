@@ -49,7 +49,9 @@ class _ChainLoss(torch.autograd.Function):
     """The gradient is expected minus gold counts, so autograd need not trace the recursion."""
 
     @staticmethod
-    def forward(ctx: Any, emissions: Tensor, transitions: Tensor, lengths: np.ndarray, gold: np.ndarray) -> Tensor:
+    def forward(
+        ctx: Any, emissions: Tensor, transitions: Tensor, lengths: np.ndarray, gold: np.ndarray
+    ) -> Tensor:
         scores, table = emissions.cpu().numpy(), transitions.double().cpu().numpy()
         chain = posterior(scores, lengths, table)
         edge, rows = scores.shape[1], np.arange(len(gold))

@@ -7,7 +7,9 @@ from torch import Tensor, nn
 _CELLS = {"LSTM": nn.LSTM, "GRU": nn.GRU, "RNN": nn.RNN}
 
 
-def run_recurrent(rnn: nn.RNNBase, rows: Tensor, lengths: np.ndarray, reverse: bool = False) -> Tensor:
+def run_recurrent(
+    rnn: nn.RNNBase, rows: Tensor, lengths: np.ndarray, reverse: bool = False
+) -> Tensor:
     """Read each sequence of `[rows, width]` from the zero state, giving `[rows, hidden]`.
 
     Sequences are padded after their last step in reading order, where it changes no output:
@@ -18,7 +20,9 @@ def run_recurrent(rnn: nn.RNNBase, rows: Tensor, lengths: np.ndarray, reverse: b
     places = np.arange(len(rows))
     steps = stops[lanes] - 1 - places if reverse else places - (stops - lengths)[lanes]
     slots = torch.from_numpy(steps * len(lengths) + lanes).to(rows.device)
-    padded = rows.new_zeros(int(lengths.max()) * len(lengths), rows.shape[1]).index_copy(0, slots, rows)
+    padded = rows.new_zeros(int(lengths.max()) * len(lengths), rows.shape[1]).index_copy(
+        0, slots, rows
+    )
     outputs, _ = rnn(padded.view(-1, len(lengths), rows.shape[1]))
     return outputs.flatten(0, 1).index_select(0, slots)
 

@@ -102,7 +102,9 @@ class _NextCharacter:
     def losses(self, round_index: int, rng: np.random.Generator) -> Iterator[Tensor]:
         state = None
         for start in self._starts(round_index):
-            loss, (hidden, cell) = self.model.loss(self.lanes[start : start + self.length + 1], state)
+            loss, (hidden, cell) = self.model.loss(
+                self.lanes[start : start + self.length + 1], state
+            )
             yield loss
             kept = torch.rand(hidden.shape[1], 1, device=hidden.device) >= _STATE_RESET_SHARE
             state = (hidden * kept, cell * kept)

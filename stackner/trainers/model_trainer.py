@@ -84,7 +84,11 @@ class ModelTrainer:
         }
 
     def fine_tune(
-        self, base_path: PathLike, learning_rate: float = 0.0005, max_epochs: int = 10, **options: Any
+        self,
+        base_path: PathLike,
+        learning_rate: float = 0.0005,
+        max_epochs: int = 10,
+        **options: Any,
     ) -> dict[str, Any]:
         """`train`, with smaller steps and fewer epochs, for a model that is already trained."""
         return self.train(base_path, learning_rate, max_epochs=max_epochs, **options)
@@ -117,10 +121,13 @@ class _GoldTags:
         self.batch_size = batch_size
         sentences, layer = train + dev, model.label_type
         dropped: Counter[str] = Counter()
-        self.gold = [np.array(model.tagset.encode(sentence, layer, dropped)) for sentence in sentences]
+        self.gold = [
+            np.array(model.tagset.encode(sentence, layer, dropped)) for sentence in sentences
+        ]
         self.lengths = np.array([len(sentence) for sentence in train])
         self.dev_spans = {
-            index: model.tagset.gold(sentence, layer) for index, sentence in enumerate(dev, len(train))
+            index: model.tagset.gold(sentence, layer)
+            for index, sentence in enumerate(dev, len(train))
         }
         self.dev_has_labels = any(self.dev_spans.values())
         self._warn(train, dropped["overlapping"])
@@ -141,14 +148,18 @@ class _GoldTags:
             )
         in_dev = {kind for spans in self.dev_spans.values() for *_, kind in spans}
         if unseen := sorted(in_dev - trained):
-            logger.warning("Dev has types that train lacks, which count as missed: %s.", ", ".join(unseen))
+            logger.warning(
+                "Dev has types that train lacks, which count as missed: %s.", ", ".join(unseen)
+            )
         if self.dev_spans and not self.dev_has_labels:
             logger.warning("Dev has no %r labels, so the last epoch's model will be kept.", layer)
         if overlapping:
             logger.warning("%d spans overlap a longer one and were left out.", overlapping)
 
     def _batches(self, sizes: np.ndarray) -> list[list[int]]:
-        return group_by_size(sizes.tolist(), self.batch_size * _TOKENS_PER_SENTENCE, self.batch_size)
+        return group_by_size(
+            sizes.tolist(), self.batch_size * _TOKENS_PER_SENTENCE, self.batch_size
+        )
 
     def title(self, round_index: int) -> str:
         return f"Epoch {round_index + 1}"

@@ -57,7 +57,9 @@ class RunFolder:
             return {}
         _, description, saved = read_file(self._checkpoint_file)
         wanted = _flatten(groups)
-        weights = {name: saved.pop(name) for name in list(saved) if not name.startswith("optimizer")}
+        weights = {
+            name: saved.pop(name) for name in list(saved) if not name.startswith("optimizer")
+        }
         if description.get("optimizer") != type(optimizer).__name__ or [
             (name, weights[name].shape) for name in sorted(weights)
         ] != [(name, wanted[name].shape) for name in sorted(wanted)]:

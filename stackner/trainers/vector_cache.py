@@ -58,7 +58,9 @@ class VectorCache:
         """The batch of those sentences and its `[tokens, width]` vectors."""
         batch, rows = Batch([self._sentences[index] for index in indices]), self._rows(indices)
         blocks = [
-            part(batch) if stored is None else torch.from_numpy(stored[rows]).to(self._device).float()
+            part(batch)
+            if stored is None
+            else torch.from_numpy(stored[rows]).to(self._device).float()
             for part, stored in zip(self._parts, self._stored, strict=True)
         ]
         return batch, torch.cat(blocks, 1)

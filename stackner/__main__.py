@@ -1,0 +1,5 @@
+import sys
+
+from stackner.cli import main
+
+sys.exit(main())

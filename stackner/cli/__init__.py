@@ -1,0 +1,35 @@
+"""The `stackner` command. Each subcommand imports what is heavy only when it runs."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from stackner import __version__
+from stackner.cli import tag
+from stackner.errors import StacknerError
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}. See `{self.prog} --help`.\n")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = _Parser(prog="stackner", description="Named entities and other sequence labels.")
+    parser.add_argument("--version", action="version", version=f"stackner {__version__}")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    tag.register(commands)
+    options = parser.parse_args(arguments)
+    try:
+        options.run(options)
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except KeyboardInterrupt:
+        return 130
+    except (StacknerError, OSError, ValueError) as error:
+        print(f"stackner: {error}", file=sys.stderr)
+        return 1
+    return 0

@@ -20,7 +20,8 @@ __version__ = "0.1.0"
 _EXPORTS = {
     "data": "Corpus Dictionary Document Label Sentence Span Token",
     "datasets": "CONLL_03 ColumnCorpus TextCorpus",
-    "embeddings": "FlairEmbeddings OneHotEmbeddings StackedEmbeddings TokenEmbeddings WordEmbeddings",
+    "embeddings": "FlairEmbeddings OneHotEmbeddings StackedEmbeddings TokenEmbeddings "
+    "WordEmbeddings",
     "errors": "CorpusError DownloadError ModelError NotFoundError StacknerError",
     "models": "Classifier LanguageModel SequenceTagger",
     "splitter": "SegtokSentenceSplitter SentenceSplitter",

@@ -50,7 +50,7 @@ def tags_to_spans(tags: Iterable[str]) -> list[TokenSpan]:
 def spans_to_tags(spans: Iterable[TokenSpan], length: int, scheme: str = "BIOES") -> list[str]:
     """One tag per token for spans that do not overlap."""
     scheme = scheme_name(scheme)
-    single, begin, inside, end = _PREFIXES[scheme]
+    single, begin, inside, end = tuple(_PREFIXES[scheme])
     tags, previous_stop, previous_kind = ["O"] * length, 0, None
     for first, stop, kind in sorted(spans):
         if not previous_stop <= first < stop <= length:

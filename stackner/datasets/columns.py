@@ -144,7 +144,7 @@ class _Table:
             if len(self.rows[index]) != self.width:
                 self.refuse(
                     index,
-                    f"it has {len(self.rows[index])} columns where the other rows have {self.width}. "
+                    f"it has {len(self.rows[index])} columns where other rows have {self.width}. "
                     "Add what is missing, or separate columns with tabs if a value holds spaces",
                 )
 

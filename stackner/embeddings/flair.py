@@ -44,7 +44,7 @@ class FlairEmbeddings(TokenEmbeddings):
         return lambda batch: model(*self._read(batch))
 
     def _read(self, batch: Batch) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """All characters in reading order, each sentence's count, and each token's state's place."""
+        """The characters in reading order, their count per sentence, and where tokens end."""
         start, direction = self.lm.document_delimiter, 1 if self.lm.is_forward_lm else -1
         texts = [f"{start}{' '.join(words)[::direction]} " for words in batch.sentence_words]
         lengths = np.array([len(text) for text in texts], np.int64)

@@ -29,7 +29,7 @@ def map_in_threads(
     if workers <= 1:
         return [function(item) for item in items]
     # A pool per call leaves no threads behind for a fork or an exit to trip over.
-    with ThreadPoolExecutor(workers, initializer=_become_worker, initargs=[_openmp()]) as pool:
+    with ThreadPoolExecutor(workers, initializer=_become_worker, initargs=(_openmp(),)) as pool:
         return list(pool.map(function, items))
 
 

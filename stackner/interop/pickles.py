@@ -11,6 +11,9 @@ from typing import IO, Any
 
 import numpy as np
 
+# What a damaged pickle, or one of another shape than expected, raises on the way.
+MALFORMED = (ValueError, TypeError, EOFError, LookupError, AttributeError, pickle.UnpicklingError)
+
 
 class Record:
     """What a pickle said about an object of the class `path`."""

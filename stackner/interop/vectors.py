@@ -11,7 +11,7 @@ import numpy as np
 
 from stackner.errors import DownloadError, ModelError, NotFoundError
 from stackner.files import open_text, require_file
-from stackner.interop.pickles import InertUnpickler, Record, as_array
+from stackner.interop.pickles import MALFORMED, InertUnpickler, Record, as_array
 
 Vectors = tuple[list[str], np.ndarray]
 
@@ -40,7 +40,7 @@ def read_vectors(source: Any) -> Vectors:
             from gensim.models import KeyedVectors
 
             return _from_keyed_vectors(KeyedVectors.load_word2vec_format(str(path), binary=True))
-    except (ValueError, EOFError, LookupError, AttributeError, pickle.UnpicklingError) as error:
+    except MALFORMED as error:
         raise ModelError(f"{path} is not a whole vector file ({error}). Fetch it again.") from error
     return _read_text(path)
 

@@ -76,7 +76,7 @@ def fit(model: Model, objective: Objective, settings: Settings, folder: RunFolde
     optimizer = _make_optimizer(parameters, settings)
     averaged = [parameter.detach().clone() for parameter in parameters]
     best = [tensor.clone() for tensor in averaged]
-    tensors = {"weights": parameters, "averaged": averaged, "best": best}
+    tensors: dict[str, list[Any]] = {"weights": parameters, "averaged": averaged, "best": best}
     progress = Progress(**folder.restore(tensors, optimizer))
     folder.log(
         f"Training {sum(map(torch.numel, parameters)):,} weights with {type(optimizer).__name__} "

@@ -39,7 +39,7 @@ class RunFolder:
         self, groups: dict[str, list[Any]], optimizer: Optimizer, progress: dict[str, Any]
     ) -> None:
         tensors = _flatten(groups)
-        plain_state = {}
+        plain_state: dict[str, Any] = {}
         for index, state in optimizer.state_dict()["state"].items():
             for key, value in state.items():
                 target = tensors if isinstance(value, Tensor) else plain_state

@@ -1,0 +1,59 @@
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+import torch
+
+from stackner import ColumnCorpus, SequenceTagger
+
+ROOT = Path(__file__).parent.parent
+SAMPLES = ROOT / "resources" / "samples"
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def ner():
+    return SequenceTagger.load("ner")
+
+
+@pytest.fixture
+def corpus():
+    return ColumnCorpus(SAMPLES / "ner", {0: "text", 1: "ner"})
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the public corpora are not in ../shared/data")
+    return folder
+
+
+class Handler(SimpleHTTPRequestHandler):
+    def copyfile(self, source, destination):
+        self.server.requests.append(self.path)
+        content = source.read()
+        destination.write(content[: len(content) // 2] if self.server.cuts_off else content)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """Serves `server.folder` at `server.url`, on loopback; `cuts_off` drops half of each reply."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    folder = tmp_path / "served"
+    folder.mkdir()
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder)) as server:
+        server.folder, server.url = folder, f"http://127.0.0.1:{server.server_port}"
+        server.requests, server.cuts_off = [], False
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from stackner.schemes import TokenSpan, spans_to_tags
+
 
 @dataclass
 class Result:
@@ -16,13 +18,17 @@ class Result:
         return self.detailed_results
 
 
-def score_tags(gold: list[list[str]], predicted: list[list[str]]) -> Result:
-    """Score two lists of sentences whose tags have span prefixes, such as `B-PER`."""
+def score_spans(gold: list[list[TokenSpan]], predicted: list[list[TokenSpan]]) -> Result:
+    """Score two lists, each with the spans of every sentence."""
     from seqeval.metrics import classification_report
 
-    if not any(tag != "O" for tags in (*gold, *predicted) for tag in tags):
+    if not any(gold) and not any(predicted):
         return Result(0.0, "There are no gold or predicted labels.", {})
-    rows: dict[str, Any] = classification_report(gold, predicted, output_dict=True, zero_division=0)
+    lengths = [
+        max((stop for _, stop, _ in a + b), default=1) for a, b in zip(gold, predicted, strict=True)
+    ]
+    tags = [list(map(spans_to_tags, side, lengths)) for side in (gold, predicted)]
+    rows: dict[str, Any] = classification_report(*tags, output_dict=True, zero_division=0)
     report = {
         name: {key: (int if key == "support" else float)(value) for key, value in row.items()}
         for name, row in rows.items()

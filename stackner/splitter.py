@@ -56,8 +56,9 @@ def _sentence_ends(text: str, words: list[str], offsets: Offsets) -> Iterator[in
             stop = ""
         if stop and not _is_last_quote(words, index):
             is_list_number = index - first == 2 and stop == "." and words[first].isdigit()
+            is_spaced = any(map(str.isspace, text[gap_start:gap_end]))
             ends = not is_list_number and _ends_sentence(
-                stop, words[index], gap_end > gap_start, words[first][:1].islower()
+                stop, words[index], is_spaced, words[first][:1].islower()
             )
         else:
             ends = False

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
 from stackner import schemes
 from stackner.data import Dictionary, Sentence
 from stackner.data.dictionary import UNKNOWN
+from stackner.errors import CorpusError
 from stackner.schemes import TokenSpan
 
 
@@ -38,7 +40,7 @@ class TagSet:
 
     def __init__(self, dictionary: Dictionary, tag_format: str) -> None:
         items = [item for item in dictionary if item not in (UNKNOWN, "O")]
-        is_prefixed = bool(items) and all(map(schemes.has_prefix, items))
+        is_prefixed = 2 * sum(map(schemes.has_prefix, items)) > len(items)
         self.scheme: str | None = schemes.scheme_name(tag_format)
         if dictionary.span_labels is False and not is_prefixed:
             self.scheme = None
@@ -49,7 +51,14 @@ class TagSet:
             self.types = list(dict.fromkeys(kinds))
             by_type = [schemes.tags_of_type(kind, self.scheme) for kind in self.types]
             self.tags = ["O", *(tag for tags in by_type for tag in tags)]
-        self._indices = {tag: index for index, tag in enumerate(self.tags)}
+
+    @cached_property
+    def _indices(self) -> dict[str, int]:
+        return {tag: index for index, tag in enumerate(self.tags)}
+
+    def items_for(self, label: str) -> list[str]:
+        """What the dictionary must gain for the tagger to have a new label."""
+        return [label]
 
     def allowed(self) -> np.ndarray:
         """`[tags + 1, tags + 1]`, from row to column; the last index is the sentence's edge."""
@@ -62,9 +71,10 @@ class TagSet:
         """`[tags, tags]`: whether the column's tag would lengthen a span ending in the row's."""
         if self.scheme is None:
             return np.zeros((len(self.tags), len(self.tags)), bool)
-        pairs = [[schemes.tags_to_spans([a, b]) for b in self.tags] for a in self.tags]
+        indices = range(len(self.tags))
+        spans = [[self.decode([a, b]) for b in indices] for a in indices]
         return np.array(
-            [[[span[:2] for span in spans] == [(0, 2)] for spans in row] for row in pairs]
+            [[[span[:2] for span in pair] == [(0, 2)] for pair in row] for row in spans]
         )
 
     def gold(self, sentence: Sentence, layer: str) -> list[TokenSpan]:
@@ -76,7 +86,12 @@ class TagSet:
         known = [span for span in spans if span[2] in self.types]
         kept = schemes.drop_overlaps(known)
         dropped.update(unknown=len(spans) - len(known), overlapping=len(known) - len(kept))
-        return [self._indices[tag] for tag in self.spell(kept, len(sentence), self.scheme)]
+        try:
+            return [self._indices[tag] for tag in self.spell(kept, len(sentence), self.scheme)]
+        except KeyError as error:  # an imported tagger only has the tags that it was trained on
+            raise CorpusError(
+                f"The tagger has no tag {error} for {sentence.text[:60]!r}. Call add_labels."
+            ) from None
 
     def spell(self, spans: list[TokenSpan], length: int, scheme: str | None) -> list[str]:
         if self.scheme and scheme:

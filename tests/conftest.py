@@ -41,6 +41,12 @@ class Handler(SimpleHTTPRequestHandler):
         content = source.read()
         destination.write(content[: len(content) // 2] if self.server.cuts_off else content)
 
+    def end_headers(self):
+        # What the Hugging Face client requires of a hub.
+        self.send_header("ETag", '"1234"')
+        self.send_header("X-Repo-Commit", "a" * 40)
+        super().end_headers()
+
     def log_message(self, *_):
         pass
 

@@ -36,7 +36,7 @@ def test_spans_and_scores(tag_format, use_crf):
     assert any(sentence.get_spans() for sentence in sentences)
     for sentence in sentences:
         paths, scores = enumerate_paths(model, model(Batch([sentence])).detach())
-        probabilities = scores.softmax(0).numpy()
+        probabilities = scores.detach().softmax(0).numpy()
         spans_of = [tags_to_spans(model.tagset.tags[index] for index in path) for path in paths]
         found = {(*span.place, span.tag): span.score for span in sentence.get_spans()}
         assert list(found) == spans_of[scores.argmax()]

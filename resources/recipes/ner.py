@@ -25,7 +25,6 @@ from stackner import (
     WordEmbeddings,
 )
 from stackner.embeddings.word import WordTable
-from stackner.trainers.model_trainer import check_int8
 
 RECASED_SHARES = {str.lower: 0.15, str.upper: 0.05}
 
@@ -73,7 +72,7 @@ def main(data: Path, work: Path) -> None:
     )
     ModelTrainer(tagger, corpus).train(work / "ner", max_epochs=30, resume=True)
     round_to_half(tagger)
-    print("Dev F1 of the bundled weights:", check_int8(tagger, conll.dev))
+    print("Dev F1 of the bundled weights:", tagger.check_int8(conll.dev))
     tagger.save(work / "bundle" / "ner.safetensors")
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from stackner import __version__
-from stackner.cli import tag
+from stackner.cli import convert, tag
 from stackner.errors import StacknerError
 
 
@@ -21,6 +21,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=f"stackner {__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     tag.register(commands)
+    convert.register(commands)
     options = parser.parse_args(arguments)
     try:
         options.run(options)

@@ -18,11 +18,15 @@ class FlairEmbeddings(TokenEmbeddings):
     """A word is a character model's state once it has read the word and the space beyond it.
 
     The model reads the sentence's tokens joined by single spaces: from the left if it is a
-    forward model, from the right if it is a backward one.
+    forward model, from the right if it is a backward one. `with_whitespace=False` takes the state
+    one character sooner.
     """
 
-    def __init__(self, model: PathLike | LanguageModel, fine_tune: bool = False) -> None:
+    def __init__(
+        self, model: PathLike | LanguageModel, fine_tune: bool = False, with_whitespace: bool = True
+    ) -> None:
         super().__init__()
+        self.with_whitespace = with_whitespace
         lm = model if isinstance(model, LanguageModel) else LanguageModel.load(model)
         if lm is model and any(weight.requires_grad != fine_tune for weight in lm.rnn.parameters()):
             lm = copy.deepcopy(lm)  # freezing must not reach the caller's model
@@ -55,4 +59,5 @@ class FlairEmbeddings(TokenEmbeddings):
         if direction == -1:
             stops = lengths.cumsum()
             word_ends = (2 * stops - lengths)[sentence_of] + len(start) + sizes - 2 - word_ends
+        word_ends -= not self.with_whitespace
         return self.lm.alphabet.encode("".join(texts)).astype(np.int64), lengths, word_ends

@@ -43,7 +43,7 @@ class Classifier(Model):
         device: str | torch.device | None = None,
         precision: str = "auto",
     ) -> Self:
-        """Load a bundled name such as `"ner"`, a model file or a training folder."""
+        """Load a bundled name such as `"ner"`, a file, a training folder or a hub id."""
         from stackner.loading import load_as  # it knows every kind of model
 
         model = load_as(cls, source).to(device)
@@ -68,7 +68,7 @@ class Classifier(Model):
         self._requested_precision = precision
 
     @contextmanager
-    def using_precision(self, precision: str) -> Iterator[None]:
+    def _using_precision(self, precision: str) -> Iterator[None]:
         earlier, self.precision = self._requested_precision, precision
         try:
             yield

@@ -14,14 +14,16 @@ from stackner.data import Dictionary, Sentence
 from stackner.data.corpus import require_layer
 from stackner.embeddings.base import TokenEmbeddings
 from stackner.fast import chain
+from stackner.fast.backend import has_int8
 from stackner.fast.network import TunedNetwork
 from stackner.files import PathLike, replacing
-from stackner.metrics import Result, score_tags
+from stackner.interop.flair_tags import NEW_FORMAT, OLD_FORMAT, FlairTagSet
+from stackner.metrics import Result, score_spans
 from stackner.models.classifier import Classifier
 from stackner.nn.dropout import RowDropout
 from stackner.nn.heads import CRFHead, SoftmaxHead
 from stackner.nn.recurrent import RecurrentLayer
-from stackner.schemes import TokenSpan, drop_overlaps, spans_to_tags
+from stackner.schemes import TokenSpan, drop_overlaps
 from stackner.tagset import TagSet
 
 
@@ -79,7 +81,9 @@ class SequenceTagger(Classifier):
 
     def _set_tags(self, dictionary: Dictionary, width: int) -> None:
         self.tag_dictionary = self.arguments["tag_dictionary"] = copy.deepcopy(dictionary)
-        self.tagset = TagSet(dictionary, self.arguments["tag_format"])
+        tag_format = self.arguments["tag_format"]
+        is_imported = tag_format in (OLD_FORMAT, NEW_FORMAT)
+        self.tagset = (FlairTagSet if is_imported else TagSet)(dictionary, tag_format)
         self.label_dictionary = Dictionary(add_unk=False, items=self.tagset.tags)
         self.output = nn.Linear(width, len(self.tagset.tags))
         self.head = (CRFHead if self.arguments["use_crf"] else SoftmaxHead)(self.tagset.allowed())
@@ -91,11 +95,12 @@ class SequenceTagger(Classifier):
         old_output, old_head, old_tags = self.output, self.head, self.tagset.tags
         dictionary = copy.deepcopy(self.tag_dictionary)
         for label in [labels] if isinstance(labels, str) else labels:
-            dictionary.add_item(label)
+            for item in self.tagset.items_for(label):
+                dictionary.add_item(item)
         self._set_tags(dictionary, old_output.in_features)
         self.to(old_output.weight.device).train(self.training)
         rows = [self.tagset.tags.index(tag) for tag in old_tags]
-        # Each new tag starts as an unlikely copy of `O`.
+        # Each new tag starts as an unlikely copy of the first, which is `O` in our own taggers.
         self.output.weight[:], self.output.bias[:] = old_output.weight[0], old_output.bias[0] - 8
         self.output.weight[rows], self.output.bias[rows] = old_output.weight, old_output.bias
         if isinstance(self.head, CRFHead) and isinstance(old_head, CRFHead):
@@ -136,15 +141,30 @@ class SequenceTagger(Classifier):
                         " ".join(row) + "\n" for row in zip(sentence.words, *tags, strict=True)
                     )
                     out.write("\n")
-        return score_tags(
-            *(
-                [
-                    spans_to_tags(spans, len(sentence))
-                    for spans, sentence in zip(side, checked, strict=True)
-                ]
-                for side in (gold, predicted)
-            )
-        )
+        return score_spans(gold, predicted)
+
+    def check_int8(self, sentences: Iterable[Sentence]) -> dict[str, float] | None:
+        """Compare int8 with float32 and record the result, which `precision="auto"` follows.
+
+        Both are scored against the sentences' gold labels or, without any, against float32.
+        Returns None, and records nothing, where int8 cannot run or the scores prove nothing.
+        """
+        if self.device.type != "cpu" or not has_int8():
+            return None
+        checked = [sentence for sentence in as_sentences(sentences) if sentence.words]
+        predicted = {}
+        for precision in ("float32", "int8"):
+            with self._using_precision(precision):
+                predicted[precision] = [tagging.spans for tagging in self._run(checked)]
+        gold = [drop_overlaps(self.tagset.gold(sentence, self.label_type)) for sentence in checked]
+        reference = gold if any(gold) else predicted["float32"]
+        check = {
+            name: score_spans(reference, spans).main_score for name, spans in predicted.items()
+        }
+        if not check["float32"]:
+            return None
+        self.facts["int8_check"] = check | {"labels": sum(map(len, reference))}
+        return self.facts["int8_check"]
 
     def _pads(self) -> bool:
         return self.device.type != "cpu" or any(

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,6 @@ from stackner.batch import group_by_size
 from stackner.data import Corpus, Sentence
 from stackner.data.corpus import require_layer
 from stackner.errors import CorpusError
-from stackner.fast.backend import has_int8
 from stackner.fast.chain import best_paths
 from stackner.files import PathLike
 from stackner.models import SequenceTagger
@@ -67,7 +66,7 @@ class ModelTrainer:
         objective = _GoldTags(model, train, dev, mini_batch_size)
         settings = Settings(max_epochs, learning_rate, optimizer, patience, seed)
         history = fit(model, objective, settings, folder).history
-        if objective.dev_has_labels and (check := check_int8(model, dev)):
+        if objective.dev_has_labels and (check := model.check_int8(dev)):
             folder.log(f"Dev score: float32 {check['float32']:.4f}, int8 {check['int8']:.4f}")
         model.save(folder.model_file)
 
@@ -92,19 +91,6 @@ class ModelTrainer:
     ) -> dict[str, Any]:
         """`train`, with smaller steps and fewer epochs, for a model that is already trained."""
         return self.train(base_path, learning_rate, max_epochs=max_epochs, **options)
-
-
-def check_int8(model: SequenceTagger, dev: Sequence[Sentence]) -> dict[str, float] | None:
-    """Score `dev` in float32 and int8, and record it in the model for `precision="auto"`."""
-    if model.device.type != "cpu" or not has_int8():
-        return None
-    check = {}
-    for precision in ("float32", "int8"):
-        with model.using_precision(precision):
-            check[precision] = model.evaluate(dev, model.label_type).main_score
-    if check["float32"] > 0:  # two models that find nothing agree, but prove nothing
-        model.facts["int8_check"] = check
-    return check
 
 
 def _filled(sentences: list[Sentence]) -> list[Sentence]:

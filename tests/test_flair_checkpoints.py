@@ -1,0 +1,199 @@
+"""Tiny models saved by six Flair releases, each beside what that release predicts with it."""
+
+import json
+import os
+import random
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+from stackner import (
+    DownloadError,
+    FlairEmbeddings,
+    LanguageModel,
+    ModelError,
+    ModelTrainer,
+    Sentence,
+    SequenceTagger,
+    WordEmbeddings,
+)
+from stackner.batch import Batch
+from stackner.cli import main
+from stackner.fast.backend import has_int8
+from stackner.fast.chain import best_paths
+
+FOLDER = Path(__file__).parent / "flair"
+TAGGER = FOLDER / "0.15.1" / "tagger.pt"
+
+
+@pytest.mark.parametrize("converted", [False, True])
+@pytest.mark.parametrize(
+    "file",
+    sorted(FOLDER.glob("*/expected*.json")),
+    ids=lambda file: f"{file.parent.name}/{file.stem}",
+)
+def test_same_results_as_flair(file, converted, tmp_path):
+    expected = json.loads(file.read_text(encoding="utf-8"))
+    source = file.parent / expected["model"]
+    if converted:
+        assert main(["convert", str(source), "-o", str(source := tmp_path / "converted")]) == 0
+    tagger = SequenceTagger.load(source)
+    sentences = [Sentence(case["tokens"]) for case in expected["sentences"]]
+    tagger.predict(sentences)
+    transitions = tagger.head.transition_scores().detach().double().numpy()
+    for sentence, case in zip(sentences, expected["sentences"], strict=True):
+        if "spans" in case:
+            spans = [(*span.place, span.tag) for span in sentence.get_spans(expected["label_type"])]
+            assert spans == [(span["start"], span["end"], span["label"]) for span in case["spans"]]
+        else:
+            assert [token.tag for token in sentence] == case["tags"]
+            assert [token.score for token in sentence] == pytest.approx(
+                case["tag_scores"], abs=1e-4
+            )
+        batch = Batch([sentence])
+        path = best_paths(tagger(batch).detach().numpy(), batch.lengths, transitions)
+        assert [tagger.tagset.tags[index] for index in path] == case["tags"]
+        vectors = tagger.embeddings(batch)
+        torch.testing.assert_close(vectors[:, :8], torch.tensor(case["embedding_first8"]))
+        torch.testing.assert_close(vectors[:, -8:], torch.tensor(case["embedding_last8"]))
+    assert "flair" not in sys.modules
+
+
+@pytest.mark.parametrize(
+    "file", sorted(FOLDER.glob("*/lm-*.pt")), ids=lambda file: f"{file.parent.name}/{file.stem}"
+)
+def test_a_language_model_file_equals_its_copy_in_the_tagger(file):
+    model = LanguageModel.load(file)
+    assert model.is_forward_lm == ("forward" in file.name)
+    assert model.calculate_perplexity("Mira left Oslo .") < len(model.dictionary)
+    parts = SequenceTagger.load(file.with_name("tagger.pt")).embeddings.parts()
+    (inner,) = [
+        part
+        for part in parts
+        if hasattr(part, "lm") and part.lm.is_forward_lm == model.is_forward_lm
+    ]
+    batch = Batch([Sentence("Zoë left Oslo.")])
+    assert torch.equal(FlairEmbeddings(file)(batch), inner(batch))
+
+
+def test_a_gensim_3_file():
+    in_tagger = SequenceTagger.load(FOLDER / "0.4.2/tagger.pt").embeddings.parts()[-1]
+    assert torch.equal(
+        WordEmbeddings(FOLDER / "0.4.2/tiny.gensim").table.matrix, in_tagger.table.matrix
+    )
+
+
+@pytest.mark.parametrize(
+    ("file", "named"),
+    [
+        ("0.15.1/pooled.pt", "PooledFlairEmbeddings"),
+        ("0.15.1/onehot-char.pt", "CharacterEmbeddings"),
+        ("0.15.1/classifier.pt", "TextClassifier"),
+        ("0.8/classifier.pt", "TextClassifier"),
+        ("0.8/lm-forward.pt", "holds a LanguageModel"),
+    ],
+)
+def test_refused_by_name(file, named):
+    with pytest.raises(ModelError, match=named):
+        SequenceTagger.load(FOLDER / file)
+
+
+@pytest.mark.parametrize("is_zip", [True, False])
+def test_pickled_code_is_never_run(tmp_path, is_zip):
+    class MakesFolder:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    state = {"state_dict": {}, "tag_dictionary": MakesFolder()}
+    torch.save(state, tmp_path / "model.pt", _use_new_zipfile_serialization=is_zip)
+    with pytest.raises(ModelError, match="model.pt"):
+        SequenceTagger.load(tmp_path / "model.pt")
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("release", ["0.4.2", "0.15.1"])
+def test_a_file_cut_anywhere_gives_one_clear_error(release, tmp_path):
+    content = (FOLDER / release / "tagger.pt").read_bytes()
+    for size in random.Random(0).sample(range(len(content)), 30):
+        (tmp_path / "cut.pt").write_bytes(content[:size])
+        with pytest.raises(ModelError, match="cut.pt.*again"):
+            SequenceTagger.load(tmp_path / "cut.pt")
+
+
+def test_an_imported_tagger_can_be_trained_further(corpus, tmp_path):
+    tagger = SequenceTagger.load(TAGGER)
+    tagger.add_labels(["DATE"])
+    losses = ModelTrainer(tagger, corpus).train(tmp_path, max_epochs=5)["dev_loss_history"]
+    assert losses[-1] < losses[0] and "S-DATE" in SequenceTagger.load(tmp_path).tagset.tags
+
+
+@pytest.mark.skipif(not has_int8(), reason="this CPU has no int8 products")
+def test_convert_records_the_int8_check(tmp_path, capsys):
+    (tmp_path / "sample.txt").write_text("Mira Okafor visited Lisbon in 1998.\n")
+    assert SequenceTagger.load(TAGGER).precision == "float32"
+    main(
+        [
+            "convert",
+            str(TAGGER),
+            "-o",
+            str(tmp_path / "out"),
+            "--sample",
+            str(tmp_path / "sample.txt"),
+        ]
+    )
+    assert "F1 100.00 over 2 labels" in capsys.readouterr().out
+    assert SequenceTagger.load(tmp_path / "out").precision == "int8"
+
+
+def test_a_language_model_is_downloaded_once(server, tmp_path, monkeypatch):
+    monkeypatch.setattr("stackner.interop.downloads.FLAIR_URL", server.url)
+    monkeypatch.setenv("STACKNER_CACHE", str(tmp_path / "cache"))
+    with pytest.raises(DownloadError, match="404"):
+        FlairEmbeddings("news-forward")
+    shutil.copy(FOLDER / "0.4.2/lm-forward.pt", server.folder / "news-forward-0.4.1.pt")
+    server.cuts_off = True
+    with pytest.raises(DownloadError, match="cut short"):
+        FlairEmbeddings("news-forward")
+    assert not list((tmp_path / "cache").iterdir())
+    server.cuts_off = False
+    assert FlairEmbeddings("news-forward").embedding_length == 16
+    server.requests.clear()
+    assert FlairEmbeddings("news-forward").embedding_length == 16 and not server.requests
+
+
+def test_a_hub_model_is_downloaded_once(server, tmp_path):
+    folder = server.folder / "flair/ner-english/resolve/main"
+    folder.mkdir(parents=True)
+    shutil.copy(TAGGER, folder / "pytorch_model.bin")
+    # The hub client reads its settings on import, so each try is a process of its own.
+    settings = {
+        "HF_ENDPOINT": server.url,
+        "HF_HOME": str(tmp_path),
+        "HF_HUB_CACHE": str(tmp_path),
+        "HF_HUB_OFFLINE": "0",
+    }
+
+    def tag():
+        command = [
+            sys.executable,
+            "-m",
+            "stackner",
+            "tag",
+            "-m",
+            "flair/ner-english",
+            "Mira Okafor visited Lisbon in 1998.",
+        ]
+        return subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
+
+    server.cuts_off = True
+    failed = tag()
+    assert failed.returncode == 1 and "could not be fetched" in failed.stderr
+    server.cuts_off = False
+    assert "[Lisbon](LOC)" in tag().stdout
+    server.shutdown()
+    server.server_close()
+    assert "[Lisbon](LOC)" in tag().stdout

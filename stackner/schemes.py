@@ -79,8 +79,7 @@ def drop_overlaps(spans: Iterable[TokenSpan]) -> list[TokenSpan]:
 
 
 def tags_of_type(kind: str, scheme: str) -> list[str]:
-    prefixes = "IB" if scheme == "IOB1" else dict.fromkeys(_PREFIXES[scheme])
-    return [f"{prefix}-{kind}" for prefix in prefixes]
+    return [f"{prefix}-{kind}" for prefix in dict.fromkeys(_PREFIXES[scheme])]
 
 
 def may_follow(previous: str, tag: str, scheme: str) -> bool:
@@ -90,5 +89,4 @@ def may_follow(previous: str, tag: str, scheme: str) -> bool:
     continues = is_open and kind == previous_kind
     if scheme in ("BIOES", "BILOU"):
         return continues if role in "IE" else not is_open
-    needs_open_span = {"IOB2": "I", "IOB1": "B"}.get(scheme)
-    return continues or role != needs_open_span
+    return continues or role != "I" or scheme == "IO"

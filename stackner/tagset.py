@@ -42,6 +42,8 @@ class TagSet:
         items = [item for item in dictionary if item not in (UNKNOWN, "O")]
         is_prefixed = 2 * sum(map(schemes.has_prefix, items)) > len(items)
         self.scheme: str | None = schemes.scheme_name(tag_format)
+        if self.scheme == "IOB1":  # it spells one span in two ways, which would split its score
+            raise ValueError('Use tag_format="BIO" or "BIOES". Both train on files in IOB1.')
         if dictionary.span_labels is False and not is_prefixed:
             self.scheme = None
             self.types = items

@@ -28,7 +28,7 @@ def enumerate_paths(model, emissions):
 
 
 @pytest.mark.parametrize("use_crf", [True, False])
-@pytest.mark.parametrize("tag_format", ["BIOES", "BIO", "IOB1", "BILOU"])
+@pytest.mark.parametrize("tag_format", ["BIOES", "BIO", "IO", "BILOU"])
 def test_spans_and_scores(tag_format, use_crf):
     model = opinionated_tagger(types=["A", "B"], tag_format=tag_format, use_crf=use_crf).eval()
     sentences = random_sentences(12, longest=4)

@@ -30,7 +30,7 @@ def test_any_tag_sequence_is_read_as_seqeval_reads_it():
         assert schemes.tags_to_spans(row) == [(a, b + 1, kind) for kind, a, b in get_entities(row)]
 
 
-@pytest.mark.parametrize("scheme", schemes.SCHEMES)
+@pytest.mark.parametrize("scheme", ["IO", "IOB2", "BIOES", "BILOU"])
 def test_constraints_allow_exactly_the_sequences_that_spans_spell(scheme):
     tags = ["O", *schemes.tags_of_type("X", scheme), *schemes.tags_of_type("Y", scheme)]
     for row in itertools.product(tags, repeat=3):

@@ -60,7 +60,7 @@ def from_gensim_record(record: Record, path: Path) -> Vectors:
         state, prefix = state["wv"].state, f"{prefix}.wv"
     words = state.get("index_to_key") or state["index2word"]
     name = "syn0" if "syn0" in {*state, *state.get("__numpys", ())} else "vectors"
-    if name in state.get("__numpys", ()):
+    if state.get(name) is None:
         return words, np.load(require_file(path.with_name(f"{prefix}.{name}.npy")))
     return words, as_array(state[name])
 

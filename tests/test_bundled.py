@@ -1,0 +1,50 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from stackner import CONLL_03, LanguageModel, SequenceTagger
+from stackner.fast.backend import has_int8
+
+
+def test_f1_on_conll_03(shared_data):
+    test = CONLL_03(shared_data / "conll03").test
+    exact, chosen = (
+        SequenceTagger.load("ner", precision=precision).evaluate(test, "ner").main_score
+        for precision in ("float32", "auto")
+    )
+    assert min(exact, chosen) >= 0.88 and abs(exact - chosen) <= 0.001
+
+
+@pytest.mark.skipif(not has_int8(), reason="this CPU has no int8 products")
+def test_int8_gives_the_same_result_with_only_avx2(ner):
+    text = "Angela Merkel met the board of Siemens in Oslo on Friday."
+    program = f"import stackner; print(stackner.load('ner').tag({text!r}).to_dict())"
+    limited = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
+    spans = eval(subprocess.check_output([sys.executable, "-c", program], env=limited))["spans"]
+    assert ner.precision == "int8"
+    assert spans == [pytest.approx(span, abs=1e-5) for span in ner.tag(text).to_dict()["spans"]]
+
+
+@pytest.mark.parametrize(
+    ("awkward", "clean"),
+    [
+        ("\ufeffAsk\u200b Mira Ho\xadlt", "Ask Mira Holt"),
+        ("Ask Mira\r\nHolt in New\xa0York", "Ask Mira Holt in New York"),
+        ("Rene\u0301e lives in Malmo\u0308.", "Renée lives in Malmö."),
+        ("Holt’s “Oslo” plan", 'Holt\'s "Oslo" plan'),
+    ],
+)
+def test_spelling_variants_are_tagged_alike(ner, awkward, clean):
+    found, expected = (ner.tag(text).get_spans() for text in (awkward, clean))
+    assert found and all(awkward[span.start : span.end] == span.text for span in found)
+    assert [(span.place, span.tag, span.score) for span in found] == [
+        (span.place, span.tag, span.score) for span in expected
+    ]
+
+
+@pytest.mark.parametrize("name", ["news-forward-small", "news-backward-small"])
+def test_the_language_models_know_english(name):
+    model, text = LanguageModel.load(name), "The company said on Monday that prices would rise ."
+    assert model.calculate_perplexity(text) < 5 < 20 < model.calculate_perplexity(text[::-1])

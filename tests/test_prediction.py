@@ -1,0 +1,201 @@
+import copy
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import builders
+import numpy as np
+import pytest
+import torch
+from builders import opinionated_tagger, predictions, random_sentences
+
+from stackner import CorpusError, Dictionary, Sentence, SequenceTagger
+from stackner.batch import Batch, group_by_size
+from stackner.fast import backend
+from stackner.fast.jit import interpreted
+from stackner.fast.lstm import tanh
+from stackner.fast.network import TunedNetwork
+from stackner.fast.products import Product
+
+needs_int8 = pytest.mark.skipif(not backend.has_int8(), reason="this CPU has no int8 products")
+
+OPTIONS = [
+    {},
+    {"use_crf": False, "tag_format": "BIO"},
+    {"use_rnn": False},
+    {"reproject_embeddings": False, "rnn_layers": 2},
+    {"reproject_embeddings": 8, "bidirectional": False, "dropout": 0.2},
+    {"rnn_type": "GRU"},
+    {"rnn_type": "RNN", "word_dropout": 0.0, "locked_dropout": 0.0},
+]
+
+
+@pytest.mark.parametrize("options", OPTIONS, ids=str)
+@pytest.mark.parametrize(
+    ("precision", "tolerance"),
+    [("float32", 2e-5), ("bfloat16", 0.02), pytest.param("int8", 0.02, marks=needs_int8)],
+)
+def test_the_tuned_network_matches_torch(options, precision, tolerance):
+    model, batch = builders.tagger(**options).eval(), Batch(random_sentences(30))
+    with torch.no_grad():
+        tuned = TunedNetwork(
+            model.embeddings, model.reprojection, list(model.encoder), model.output, precision
+        )
+        np.testing.assert_allclose(tuned(batch), model(batch), atol=tolerance)
+
+
+@pytest.mark.parametrize("options", OPTIONS, ids=str)
+def test_saved_copied_and_pickled_models_predict_the_same(options, tmp_path):
+    model = opinionated_tagger(**options)
+    expected = predictions(model, random_sentences(10))
+    model.save(tmp_path / "model")
+    for twin in (
+        SequenceTagger.load(tmp_path / "model"),
+        copy.deepcopy(model),
+        pickle.loads(pickle.dumps(model)),
+    ):
+        assert predictions(twin, random_sentences(10)) == expected
+
+
+def test_tanh():
+    x = np.linspace(-30, 30, 100_001, dtype=np.float32)
+    assert np.abs(tanh(x) - np.tanh(x)).max() < 3e-6
+
+
+@needs_int8
+@pytest.mark.parametrize("rows", [1, 8, 9, 300])
+def test_int8_sums_are_exact_at_the_extremes(rows):
+    product = Product(torch.randn(37, 301).sign() * torch.rand(37, 301) ** 0.1, "int8")
+    operands = product.zero_operands(rows)
+    operands[:] = np.random.default_rng(0).choice([1, 255, 255], operands.shape)
+    expected = (operands[:rows].astype(int) - 128) @ product.weights.T.astype(int)
+    assert (product.multiply(operands, rows)[:rows] == expected).all()
+
+
+def assert_same(found, expected):
+    assert [[label[:2] for label in row] for row in found] == [
+        [label[:2] for label in row] for row in expected
+    ]
+    scores = [[label[2] for row in rows for label in row] for rows in (found, expected)]
+    assert scores[0] and scores[0] == pytest.approx(scores[1], abs=1e-4)
+
+
+@pytest.mark.parametrize("precision", ["float32", pytest.param("int8", marks=needs_int8)])
+def test_results_do_not_depend_on_batch_mates_threads_or_compilation(precision):
+    model = SequenceTagger.load("ner", precision=precision)
+    batched = predictions(model, random_sentences(200))
+    assert_same([predictions(model, [sentence])[0] for sentence in random_sentences(200)], batched)
+    with interpreted():
+        assert_same(predictions(model, random_sentences(8)), batched[:8])
+    with ThreadPoolExecutor(4) as pool:
+        for found in pool.map(
+            lambda size: predictions(model, random_sentences(200), mini_batch_size=size),
+            [3, 17, 64, None],
+        ):
+            assert_same(found, batched)
+
+
+def test_the_host_keeps_its_threads_and_seed():
+    threads, state = torch.get_num_threads(), torch.get_rng_state()
+    SequenceTagger.load("ner").predict(random_sentences(500))
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(torch.get_num_threads).result() == torch.get_num_threads() == threads
+    assert torch.equal(torch.get_rng_state(), state)
+
+
+def test_training_mode_adds_no_dropout():
+    model = opinionated_tagger(dropout=0.5, rnn_type="GRU")
+    assert predictions(model, random_sentences(10)) == predictions(model, random_sentences(10))
+    assert model.training
+
+
+def test_changed_weights_take_effect():
+    model = opinionated_tagger().eval()
+    assert any(predictions(model, random_sentences(10)))
+    with torch.no_grad():
+        model.head.transitions[:, 0] += 100
+    assert not any(predictions(model, random_sentences(10)))
+
+
+@pytest.mark.parametrize("container", [list, tuple, iter])
+def test_any_iterable_and_empty_sentences(ner, container):
+    sentences = [Sentence(""), Sentence("She left Oslo."), Sentence(["\u200b"])]
+    ner.predict(container(sentences))
+    ner.predict(container(sentences))
+    assert [[span.text for span in sentence.get_spans()] for sentence in sentences[:2]] == [
+        [],
+        ["Oslo"],
+    ]
+    assert len(sentences[1].labels) == 1
+
+
+def test_wrong_arguments(ner):
+    for text in ("Oslo", ["Oslo"]):
+        with pytest.raises(TypeError, match=r"tag\(text\)"):
+            ner.predict(text)
+    for call in (ner.predict, ner.tag):
+        with pytest.raises(TypeError, match="NoneType"):
+            call(None)
+    with pytest.raises(TypeError, match="tag"):
+        ner.pipe("Oslo")
+    with pytest.raises(ValueError, match="int8"):
+        SequenceTagger.load("ner", precision="int4")
+
+
+def test_pipe_is_lazy_ordered_and_keeps_what_came_before_a_bad_text(ner, monkeypatch):
+    monkeypatch.setattr("stackner.models.classifier._WINDOW", 200)
+    texts = iter([*(f"Day {day} in Oslo." for day in range(50)), None])
+    documents = ner.pipe(texts)
+    found = [next(documents).text]
+    assert texts.__length_hint__() > 30
+    with pytest.raises(TypeError):
+        found.extend(document.text for document in documents)
+    assert found == [f"Day {day} in Oslo." for day in range(50)]
+
+
+def test_a_long_sentence_does_not_pad_short_ones():
+    assert group_by_size([5, 1100, 4, 6], budget=2048) == [[1], [3, 0, 2]]
+
+
+@needs_int8
+@pytest.mark.parametrize(
+    ("int8_score", "expected"), [(None, "float32"), (0.8995, "int8"), (0.898, "float32")]
+)
+def test_auto_needs_a_recorded_check_and_a_fit_cpu(int8_score, expected, monkeypatch, tmp_path):
+    model = builders.tagger()
+    if int8_score:
+        model.facts["int8_check"] = {"float32": 0.9, "int8": int8_score}
+    model.save(tmp_path / "model")
+    assert SequenceTagger.load(tmp_path / "model").precision == expected
+    monkeypatch.setattr("stackner.models.classifier.has_int8", lambda: False)
+    assert SequenceTagger.load(tmp_path / "model").precision == "float32"
+
+
+def test_evaluate(ner, tmp_path):
+    sentence = Sentence("Mira Holt left Oslo for Paris.")
+    for span, label in [(sentence[0:2], "PER"), (sentence[3:4], "ORG")]:
+        span.add_label("ner", label)
+    before = sentence.to_dict()
+    result = ner.evaluate([sentence], "ner", out_path=tmp_path / "out")
+    assert result.main_score == pytest.approx(2 * 1 / (2 + 3))
+    assert result.classification_report["PER"]["f1-score"] == 1 and "ORG" in result.detailed_results
+    assert (tmp_path / "out").read_text().splitlines()[3] == "Oslo B-ORG B-LOC"
+    assert sentence.to_dict() == before
+    with pytest.raises(CorpusError, match="layers are: ner"):
+        ner.evaluate([sentence], "NER")
+
+
+def test_add_labels_keeps_what_was_learnt():
+    model = SequenceTagger.load("ner", precision="float32")
+    text = "Angela Merkel met Siemens in Oslo."
+    before = str(model.tag(text))
+    model.add_labels(["DATE", "PER"])
+    assert len(model.tagset.tags) == 21 and str(model.tag(text)) == before
+
+
+def test_a_dictionary_of_tags_is_reduced_to_its_types():
+    tags = Dictionary(items=["O", "B-PER", "I-PER"])
+    assert SequenceTagger(builders.one_hot(), tags, "ner", tag_format="BIO").tagset.tags == [
+        "O",
+        "B-PER",
+        "I-PER",
+    ]

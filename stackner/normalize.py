@@ -4,9 +4,12 @@ import unicodedata
 
 import regex
 
-# Format characters, variation selectors and the controls that are not white space.
-INVISIBLE_CHARACTER = r"[\p{Default_Ignorable_Code_Point}\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f]"
-_INVISIBLE = regex.compile(INVISIBLE_CHARACTER)
+# Terminal colour codes, format characters, variation selectors, and controls other than spaces.
+INVISIBLE = (
+    r"(?:\x1b\[[0-9;]{0,20}m"
+    r"|[\p{Default_Ignorable_Code_Point}\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f])"
+)
+_INVISIBLE = regex.compile(INVISIBLE)
 
 _PLAIN_FORMS = {"'": "‘’‚‛ʼ", '"': "“”„‟«»", "-": "‐‑"}
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 import regex
 
 from stackner.errors import CorpusError
-from stackner.normalize import INVISIBLE_CHARACTER, straighten
+from stackner.normalize import INVISIBLE, straighten
 
 Offsets = list[tuple[int, int]]
 
@@ -70,7 +70,7 @@ _TOKEN = regex.compile(
 )
 # Joiners and selectors inside an emoji are part of its picture, so they stay in its token.
 _IGNORED = regex.compile(
-    rf"""{INVISIBLE_CHARACTER}
+    rf"""{INVISIBLE}
     (?<!\p{{Extended_Pictographic}}\ufe0f)
     (?!(?<=[\p{{Extended_Pictographic}}\p{{Emoji_Modifier}}]\ufe0f?\u200d)\p{{Extended_Pictographic}})
     """,
@@ -93,7 +93,7 @@ def token_offsets(text: str) -> Offsets:
 
 
 def _ignored_positions(text: str) -> set[int]:
-    return {match.start() for match in _IGNORED.finditer(text)}
+    return {position for match in _IGNORED.finditer(text) for position in range(*match.span())}
 
 
 def whitespace_offsets(text: str) -> Offsets:

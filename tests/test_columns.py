@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from stackner import CONLL_03, ColumnCorpus, CorpusError, NotFoundError
@@ -27,6 +29,7 @@ def read(tmp_path):
         CLEAN.replace(" ", "\t"),
         CLEAN.replace(" ", "\t", 4),
         CLEAN.replace(" ", "    "),
+        re.sub(r"\S+", r'"\g<0>"', CLEAN),
         "# sent_id = 1\n# comment\n" + CLEAN.replace("\n\n", "\n\n# text = in Oslo\n"),
         "-DOCSTART- O\n\n" + CLEAN.replace("\n\n", "\n-DOCSTART- -X- -X- O\n"),
         CLEAN.replace("B-", "I-"),
@@ -63,6 +66,7 @@ def test_odd_tokens(read, content, words):
         ("Mira\tB-PER\nleft\t\nOslo\tB-LOC\n", "line 2"),
         ("Mira B-PER\nleft 0\nfor 0\n", "line 2.*letter O"),
         ("Mira B-PER\nwool B-Fabric Type\n", "line 2.*3 columns"),
+        ("B-PER Mira\nO left\n", "holds tags, not words"),
         ("Mira\nleft\n", "has 1 column,"),
         ("a O\nMalmö B-LOC\n".encode("latin-1"), "line 2.*`encoding`"),
     ],

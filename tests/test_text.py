@@ -25,6 +25,7 @@ from stackner.normalize import normalize_words
             "See|https://example.org/a?b=1&c=2|,|or|mira@example.org|.",
         ),
         ("(at www.example.org/a_(b)).", "(|at|www.example.org/a_(b)|)|."),
+        ("\x1b[32mMira\x1b[0m left", "Mira|left"),
         ("我住在北京。", "我|住|在|北|京|。"),
         ("मीरा दिल्ली गई।", "मीरा|दिल्ली|गई|।"),
         ("Oslo-based AT&T paid $3,000.50 at 10:30", "Oslo-based|AT&T|paid|$|3,000.50|at|10:30"),

@@ -39,6 +39,8 @@ def read_columns(
     if not table.rows:
         return []
     words = table.column(text_columns[0])
+    if all(word == "O" or _SPAN_TAG.match(word) for word in words) and len(set(words)) > 1:
+        table.refuse(0, f"column {text_columns[0]} holds tags, not words. Mend the column map")
     sentences = [Sentence(words[first:stop]) for first, stop in table.bounds]
     for sentence, starts_document in zip(sentences, table.starts_document, strict=True):
         sentence.starts_document = starts_document
@@ -152,6 +154,8 @@ class _Table:
         values = [row[column] for row in self.rows]
         if "" in values:
             self.refuse(values.index(""), f"column {column} is empty. Fill it in")
+        if all(len(value) > 2 and value[0] == value[-1] == '"' for value in values):
+            return [value[1:-1].replace('""', '"') for value in values]  # a spreadsheet's export
         return values
 
     def refuse(self, row: int, problem: str) -> NoReturn:

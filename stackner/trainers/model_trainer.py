@@ -25,6 +25,8 @@ logger = logging.getLogger("stackner")
 
 # Padded tokens per sentence of a batch: a few very long sentences make a batch of their own.
 _TOKENS_PER_SENTENCE = 128
+# Below this many sentences, a run has so few steps that each must be larger.
+_SMALL_CORPUS = 2000
 
 
 class ModelTrainer:
@@ -35,7 +37,7 @@ class ModelTrainer:
     def train(
         self,
         base_path: PathLike,
-        learning_rate: float = 0.003,
+        learning_rate: float | None = None,
         mini_batch_size: int | None = None,
         max_epochs: int = 50,
         optimizer: type[Optimizer] | None = None,
@@ -55,15 +57,17 @@ class ModelTrainer:
         if not train:
             raise CorpusError("The corpus has no training sentences. Check its train file.")
         require_layer(train, layer)
+        if learning_rate is None:
+            learning_rate = 0.003 if len(train) < _SMALL_CORPUS else 0.001
         if mini_batch_size is None:
             mini_batch_size = min(32, max(4, len(train) // 32))
         if min(mini_batch_size, max_epochs, patience) < 1:
             raise ValueError("mini_batch_size, max_epochs and patience must be at least 1.")
 
+        objective = _GoldTags(model, train, dev, mini_batch_size)  # it may refuse the data
         folder = RunFolder(base_path, resume)
         folder.log(str(corpus))
         model.facts.clear()  # they describe the weights as they were
-        objective = _GoldTags(model, train, dev, mini_batch_size)
         settings = Settings(max_epochs, learning_rate, optimizer, patience, seed)
         history = fit(model, objective, settings, folder).history
         if objective.dev_has_labels and (check := model.check_int8(dev)):

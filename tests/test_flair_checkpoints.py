@@ -1,4 +1,4 @@
-"""Tiny models saved by six Flair releases, each beside what that release predicts with it."""
+"""Tiny models saved by five Flair releases, each beside what that release predicts with it."""
 
 import json
 import os

@@ -9,11 +9,10 @@ from pathlib import Path
 
 import torch
 
-from stackner.data import Dictionary
-from stackner.datasets.text import TextCorpus
-from stackner.language_model import LanguageModel
-from stackner.trainers.language_model_trainer import LanguageModelTrainer
+from stackner import Dictionary, LanguageModel, LanguageModelTrainer, TextCorpus
 
+# The widest that keeps `ner` at twice the speed of spaCy, core for core, on AVX2 alone.
+UNITS = 176
 CHARACTERS = 40_000_000
 UPPER_CASE_SHARE = 0.02
 
@@ -37,7 +36,7 @@ def main(data: Path, work: Path, direction: str) -> None:
     torch.manual_seed(0)
     dictionary, is_forward = Dictionary.load("chars"), direction == "forward"
     # One pass over the text cannot overfit, so there is no dropout.
-    model = LanguageModel(dictionary, is_forward, hidden_size=256, embedding_size=32, dropout=0.0)
+    model = LanguageModel(dictionary, is_forward, hidden_size=UNITS, embedding_size=32, dropout=0.0)
     trainer = LanguageModelTrainer(model, TextCorpus(text, dictionary, is_forward))
     trainer.train(work / f"news-{direction}-small", sequence_length=48, max_epochs=1, resume=True)
 

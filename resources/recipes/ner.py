@@ -43,9 +43,9 @@ def recased(sentence: Sentence, change: Callable[[str], str]) -> Sentence:
 
 def main(data: Path, work: Path) -> None:
     saved = np.load(work / "vectors.npz")
-    # The vectors have unit variance; scaled down, they match the language models' states.
-    words, vectors = str(saved["words"]).split("\n"), saved["vectors"] / 4
-    parts = [WordEmbeddings(WordTable.of(words, vectors, step=1 / 32, title_case=True))]
+    # The vectors have unit variance; halved, they are nearer the language models' states.
+    words, vectors = str(saved["words"]).split("\n"), saved["vectors"] / 2
+    parts = [WordEmbeddings(WordTable.of(words, vectors, step=1 / 16, title_case=True))]
     for name in ("news-forward-small", "news-backward-small"):
         language_model = LanguageModel.load(work / name)
         round_to_half(language_model)
@@ -68,9 +68,12 @@ def main(data: Path, work: Path) -> None:
         hidden_size=128,
         reproject_embeddings=192,
         dropout=0.1,
-        locked_dropout=0.25,
+        locked_dropout=0.15,
+        word_dropout=0.02,
     )
-    ModelTrainer(tagger, corpus).train(work / "ner", max_epochs=30, resume=True)
+    ModelTrainer(tagger, corpus).train(
+        work / "ner", learning_rate=0.0015, max_epochs=30, resume=True
+    )
     round_to_half(tagger)
     print("Dev F1 of the bundled weights:", tagger.check_int8(conll.dev))
     tagger.save(work / "bundle" / "ner.safetensors")

@@ -160,7 +160,7 @@ def flair(corpus: Corpus, conll: Path) -> None:
             time_tagging(f"Flair, {units} units", cores, workload, "flair", model)
             for precision in ("float32", "int8"):
                 time_tagging(
-                    f"stackner, {precision}", cores, workload, "stackner", model, precision
+                    f"stackner, {units}, {precision}", cores, workload, "stackner", model, precision
                 )
 
 

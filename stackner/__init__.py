@@ -34,6 +34,8 @@ __all__ = [*_MODULE_OF, "load"]
 def __getattr__(name: str) -> Any:
     if name == "load":
         return __getattr__("Classifier").load
+    if name in _EXPORTS:
+        return importlib.import_module(f"stackner.{name}")
     if name not in _MODULE_OF:
         raise AttributeError(f"module 'stackner' has no attribute {name!r}")
     return getattr(importlib.import_module(f"stackner.{_MODULE_OF[name]}"), name)

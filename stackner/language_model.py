@@ -70,7 +70,7 @@ class LanguageModel(Model):
         characters = torch.from_numpy(window.astype(np.int64)).to(self.device)
         logits, (hidden, cell) = self(characters[:-1], state)
         loss = nn.functional.cross_entropy(logits.flatten(0, 1).float(), characters[1:].flatten())
-        return loss, (hidden.detach(), cell.detach())
+        return loss, (hidden.detach().float(), cell.detach().float())
 
     def mean_loss(self, lanes: np.ndarray) -> float:
         """The loss per character, without dropout, over `[length, lanes]` of any length."""

@@ -20,7 +20,7 @@ def modules_after(program):
 
 
 def test_text_and_corpora_load_no_torch():
-    program = "from stackner import Sentence, Document, ColumnCorpus; Document('A b.'); import stackner.cli"
+    program = "import stackner.cli; from stackner import ColumnCorpus, Document; Document('A b.')"
     assert not {"torch", "numba"} & modules_after(program)
 
 
@@ -31,6 +31,7 @@ def test_tagging_loads_nothing_that_it_does_not_use():
 
 def test_every_export_exists():
     assert all(callable(getattr(stackner, name)) for name in stackner.__all__)
+    assert stackner.nn.Classifier is stackner.models.Classifier
 
 
 def test_the_example_scripts(tmp_path):

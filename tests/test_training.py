@@ -35,14 +35,17 @@ def test_a_stack_learns_and_the_best_model_is_saved(corpus, tmp_path):
     assert "Epoch 1:" in (tmp_path / "training.log").read_text()
 
 
-def test_token_labels_with_flairs_learning_rate(tmp_path):
+@pytest.mark.parametrize("is_hand_made", [False, True])
+def test_token_labels_with_flairs_learning_rate(tmp_path, is_hand_made):
     sentences = builders.random_sentences(60)
     for token in (token for sentence in sentences for token in sentence):
         token.add_label("case", "UPPER" if token.text.istitle() else "LOWER")
     corpus = Corpus(sentences)
     tagger = SequenceTagger(
         OneHotEmbeddings.from_corpus(corpus),
-        corpus.make_label_dictionary("case"),
+        Dictionary(items=["UPPER", "LOWER"])
+        if is_hand_made
+        else corpus.make_label_dictionary("case"),
         "case",
         use_rnn=False,
         use_crf=False,

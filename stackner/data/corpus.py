@@ -33,6 +33,11 @@ def count_labels(sentences: Iterable[Sentence], layer: str) -> Counter[str]:
     )
 
 
+def has_spans(sentences: Iterable[Sentence], layer: str) -> bool:
+    places = (place for sentence in sentences for place in sentence.layers.get(layer, ()))
+    return any(isinstance(place, tuple) for place in places)
+
+
 class Corpus:
     """Three lists of sentences. A split left as None is a seeded tenth taken out of `train`."""
 
@@ -84,11 +89,7 @@ class Corpus:
         require_layer(self.train, label_type)
         counts = count_labels(self.train, label_type)
         dictionary = Dictionary(add_unk, [value for value, _ in counts.most_common()])
-        dictionary.span_labels = any(
-            isinstance(place, tuple)
-            for sentence in self.train
-            for place in sentence.layers.get(label_type, ())
-        )
+        dictionary.span_labels = has_spans(self.train, label_type)
         return dictionary
 
     def make_vocab_dictionary(self, max_tokens: int = -1, min_freq: int = 1) -> Dictionary:

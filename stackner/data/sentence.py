@@ -39,6 +39,8 @@ class Sentence(Labelled):
     ) -> None:
         if isinstance(text, list | tuple):
             words = list(text)
+            for word in words:
+                require_text(word)
             starts = list(accumulate([len(word) + 1 for word in words], initial=0))[:-1]
             self._fill(" ".join(words), words, starts, start_position)
         else:

@@ -24,8 +24,15 @@ class TextCorpus:
     """
 
     def __init__(
-        self, path: PathLike, dictionary: Dictionary, forward: bool = True, encoding: str = "utf-8"
+        self,
+        path: PathLike,
+        dictionary: Dictionary,
+        forward: bool = True,
+        character_level: bool = True,
+        encoding: str = "utf-8",
     ) -> None:
+        if not character_level:  # Flair's programs pass it
+            raise ValueError("Language models read characters. Leave character_level at True.")
         self.dictionary = dictionary
         self.forward = forward
         files = _split_files(Path(path))

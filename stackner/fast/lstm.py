@@ -69,10 +69,11 @@ class TunedLSTM:
             np.empty((4, width), F),
         )
         step, sorted_lengths = 0, lanes.lengths.tolist()
+        sums = np.zeros((running, 4 * width), F)  # the zero state needs no product
         while running > (0 if is_interpreted() else product.few_rows):
-            _advance(
-                lanes, step, running, product.multiply(lanes.operands, running), product.scales
-            )
+            if step:
+                sums = product.multiply(lanes.operands, running)
+            _advance(lanes, step, running, sums, product.scales)
             step += 1
             while running and sorted_lengths[running - 1] <= step:
                 running -= 1

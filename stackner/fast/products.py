@@ -18,6 +18,8 @@ F = np.float32
 _ZERO_POINT = backend.ZERO_POINT
 # Up to this many rows, a plain loop beats the cost of calling oneDNN.
 _FEW_ROWS = {"int8": 8, "float32": 3, "bfloat16": 0}
+# Enough to hide the cost of a call, and few enough that the sums stay in the cache.
+_ROWS_AT_ONCE = 1024
 
 
 class Product:
@@ -137,14 +139,12 @@ def _write_operands(values: np.ndarray, operands: np.ndarray, row_scales: np.nda
 
 @kernel
 def _add_scaled(
-    sums: np.ndarray, scales: np.ndarray, row_scales: np.ndarray, base: np.ndarray, out: np.ndarray
+    sums: np.ndarray, scales: np.ndarray, row_scales: np.ndarray, out: np.ndarray
 ) -> None:
     for row in range(len(out)):
-        source = row % len(base)
+        row_scale = row_scales[row]
         for column in each(out.shape[1]):
-            out[row, column] = (
-                base[source, column] + sums[row, column] * scales[column] * row_scales[row]
-            )
+            out[row, column] += sums[row, column] * scales[column] * row_scale
 
 
 class TunedLinear:
@@ -155,15 +155,18 @@ class TunedLinear:
 
     def __init__(self, weight: Tensor, bias: Tensor, widths: Sequence[int], precision: str) -> None:
         self._products = [Product(block, precision) for block in weight.split(list(widths), 1)]
-        self._bias = bias.detach().float().numpy()[None]
+        self._bias = bias.detach().float().numpy()
 
     def __call__(self, blocks: Sequence[np.ndarray]) -> np.ndarray:
-        rows = len(blocks[0])
-        out, row_scales = np.empty((rows, self._bias.shape[1]), F), np.empty(rows, F)
-        base = self._bias
-        for product, block in zip(self._products, blocks, strict=True):
-            operands = product.zero_operands(rows)
-            _write_operands(np.ascontiguousarray(block, F), operands, row_scales)
-            _add_scaled(product.multiply(operands, rows), product.scales, row_scales, base, out)
-            base = out
+        out = np.empty((len(blocks[0]), len(self._bias)), F)
+        for start in range(0, len(out), _ROWS_AT_ONCE):
+            piece = out[start : start + _ROWS_AT_ONCE]
+            piece[:] = self._bias
+            rows, row_scales = len(piece), np.empty(len(piece), F)
+            for product, block in zip(self._products, blocks, strict=True):
+                operands = product.zero_operands(rows)
+                _write_operands(
+                    np.ascontiguousarray(block[start : start + rows], F), operands, row_scales
+                )
+                _add_scaled(product.multiply(operands, rows), product.scales, row_scales, piece)
         return out

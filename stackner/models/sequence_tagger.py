@@ -79,15 +79,27 @@ class SequenceTagger(Classifier):
         self.encoder = nn.ModuleList(layers)
         self._set_tags(tag_dictionary, width)
 
-    def _set_tags(self, dictionary: Dictionary, width: int) -> None:
-        self.tag_dictionary = self.arguments["tag_dictionary"] = copy.deepcopy(dictionary)
+    def _make_tagset(self) -> TagSet:
         tag_format = self.arguments["tag_format"]
         is_imported = tag_format in (OLD_FORMAT, NEW_FORMAT)
-        self.tagset = (FlairTagSet if is_imported else TagSet)(dictionary, tag_format)
+        return (FlairTagSet if is_imported else TagSet)(self.tag_dictionary, tag_format)
+
+    def _set_tags(self, dictionary: Dictionary, width: int) -> None:
+        self.tag_dictionary = self.arguments["tag_dictionary"] = copy.deepcopy(dictionary)
+        self.tagset = self._make_tagset()
         self.label_dictionary = Dictionary(add_unk=False, items=self.tagset.tags)
         self.output = nn.Linear(width, len(self.tagset.tags))
         self.head = (CRFHead if self.arguments["use_crf"] else SoftmaxHead)(self.tagset.allowed())
         self._prepared: _Prepared | None = None
+
+    def settle_label_kind(self, labels_spans: bool) -> None:
+        """Let the first training data say whether a hand-made dictionary names spans or tokens."""
+        if self.tag_dictionary.span_labels is None:
+            self.tag_dictionary.span_labels = labels_spans
+            if self._make_tagset().tags != self.tagset.tags:
+                device = self.device
+                self._set_tags(self.tag_dictionary, self.output.in_features)
+                self.to(device)
 
     @torch.no_grad()
     def add_labels(self, labels: Iterable[str]) -> None:
@@ -167,9 +179,7 @@ class SequenceTagger(Classifier):
         return self.facts["int8_check"]
 
     def _pads(self) -> bool:
-        return self.device.type != "cpu" or any(
-            isinstance(module, nn.GRU | nn.RNN) for module in self.encoder.modules()
-        )
+        return self.device.type != "cpu" or self.arguments["rnn_type"] != "LSTM"
 
     def _computation(self, all_classes: bool) -> Callable[[Batch], list[Any]]:
         prepared = self._prepared

@@ -15,6 +15,7 @@ def run_recurrent(
     Sequences are padded after their last step in reading order, where it changes no output:
     on a CPU, torch's packed sequences train several times slower.
     """
+    rows = rows.float()  # as the weights are; mixed precision then lowers both together
     lanes = np.repeat(np.arange(len(lengths)), lengths)
     stops = lengths.cumsum()
     places = np.arange(len(rows))

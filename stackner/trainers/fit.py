@@ -80,7 +80,7 @@ def fit(model: Model, objective: Objective, settings: Settings, folder: RunFolde
     progress = Progress(**folder.restore(tensors, optimizer))
     folder.log(
         f"Training {sum(map(torch.numel, parameters)):,} weights with {type(optimizer).__name__} "
-        f"at rate {settings.learning_rate}, in {_training_dtype(model.device)}"
+        f"at rate {settings.learning_rate:.3g}, in {_training_dtype(model.device)}"
     )
     while len(progress.history) < settings.rounds and progress.stalls < settings.patience:
         index, started = len(progress.history), time.perf_counter()

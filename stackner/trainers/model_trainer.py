@@ -12,11 +12,12 @@ from torch.optim import Optimizer
 
 from stackner.batch import group_by_size
 from stackner.data import Corpus, Sentence
-from stackner.data.corpus import require_layer
+from stackner.data.corpus import count_labels, has_spans, require_layer
 from stackner.errors import CorpusError
 from stackner.fast.chain import best_paths
 from stackner.files import PathLike
 from stackner.models import SequenceTagger
+from stackner.schemes import has_prefix
 from stackner.trainers.fit import Settings, Validation, fit
 from stackner.trainers.run_folder import RunFolder
 from stackner.trainers.vector_cache import VectorCache
@@ -57,6 +58,9 @@ class ModelTrainer:
         if not train:
             raise CorpusError("The corpus has no training sentences. Check its train file.")
         require_layer(train, layer)
+        model.settle_label_kind(
+            has_spans(train, layer) or any(map(has_prefix, count_labels(train, layer)))
+        )
         if learning_rate is None:
             learning_rate = 0.003 if len(train) < _SMALL_CORPUS else 0.001
         if mini_batch_size is None:

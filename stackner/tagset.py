@@ -41,6 +41,7 @@ class TagSet:
     def __init__(self, dictionary: Dictionary, tag_format: str) -> None:
         items = [item for item in dictionary if item not in (UNKNOWN, "O")]
         is_prefixed = 2 * sum(map(schemes.has_prefix, items)) > len(items)
+        self._is_prefixed = is_prefixed
         self.scheme: str | None = schemes.scheme_name(tag_format)
         if self.scheme == "IOB1":  # it spells one span in two ways, which would split its score
             raise ValueError('Use tag_format="BIO" or "BIOES". Both train on files in IOB1.')
@@ -60,7 +61,7 @@ class TagSet:
 
     def items_for(self, label: str) -> list[str]:
         """What the dictionary must gain for the tagger to have a new label."""
-        return [label]
+        return [f"S-{label}" if self._is_prefixed else label]
 
     def allowed(self) -> np.ndarray:
         """`[tags + 1, tags + 1]`, from row to column; the last index is the sentence's edge."""

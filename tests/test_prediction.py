@@ -194,8 +194,7 @@ def test_add_labels_keeps_what_was_learnt():
 
 def test_a_dictionary_of_tags_is_reduced_to_its_types():
     tags = Dictionary(items=["O", "B-PER", "I-PER"])
-    assert SequenceTagger(builders.one_hot(), tags, "ner", tag_format="BIO").tagset.tags == [
-        "O",
-        "B-PER",
-        "I-PER",
-    ]
+    model = SequenceTagger(builders.one_hot(), tags, "ner", tag_format="BIO")
+    assert model.tagset.tags == ["O", "B-PER", "I-PER"]
+    model.add_labels(["DATE", "TIME", "E-mail"])
+    assert model.tagset.types == ["PER", "DATE", "TIME", "E-mail"]

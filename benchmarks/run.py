@@ -5,12 +5,10 @@ usage: python benchmarks/run.py CONLL_FOLDER [bundled] [start] [flair] [bert] [t
 
 import argparse
 import json
-import os
 import random
 import statistics
 import subprocess
 import sys
-import time
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -33,29 +31,18 @@ TAGGING_HEADER = [
 
 
 def launch(command: list[str], cores: int) -> tuple[str, float, float]:
-    """A command's output, seconds and peak megabytes, with only `cores` cores to run on."""
-    allowed = sorted(os.sched_getaffinity(0))[:cores]
-    settings = {f"{name}_NUM_THREADS": str(cores) for name in ("OMP", "MKL", "OPENBLAS")}
-    started = time.time()
+    """A command's last line, seconds and peak megabytes, with only `cores` cores to run on."""
+    measured = [sys.executable, str(HERE / "measure.py"), str(cores), *command]
     with (FOLDER / "errors.log").open("a") as errors:
-        process = subprocess.Popen(
-            command,
-            env=os.environ | settings | {"STARTED_AT": str(started)},
-            stdout=subprocess.PIPE,
-            stderr=errors,
-            text=True,
-            preexec_fn=lambda: os.sched_setaffinity(0, allowed),
-        )
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
+        finished = subprocess.run(measured, stdout=subprocess.PIPE, stderr=errors)
+    if finished.returncode:
         sys.exit(f"{' '.join(command)} failed: see {errors.name}.")
-    return output, time.time() - started, usage.ru_maxrss / 1024
+    return json.loads(finished.stdout)
 
 
 def work(library: str, script: str, *arguments: object, cores: int = 2) -> dict[str, float]:
-    output, _, _ = launch([python_for(library), str(HERE / script), *map(str, arguments)], cores)
-    return json.loads(output.splitlines()[-1])
+    line, _, peak = launch([python_for(library), str(HERE / script), *map(str, arguments)], cores)
+    return json.loads(line) | {"memory": peak}
 
 
 def print_row(cells: Iterable[object]) -> None:
@@ -186,6 +173,7 @@ def training(corpus: Corpus, conll: Path) -> None:
         work(library, "training_worker.py", library, conll, flair_file(conll, 1024), text)
         for library in ("flair", "stackner")
     )
+    del ours["memory"]
     for name, seconds in ours.items():
         print_row([name, f"{theirs[name]:.1f}", f"{seconds:.1f}", f"{theirs[name] / seconds:.1f}"])
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import statistics
 import sys
 import time
@@ -94,7 +93,6 @@ def main(workload_file: str, library: str, *arguments: str) -> None:
         times = [seconds(system.bulk, texts, **setting) for _ in range(workload["repeats"])]
         result[kind] = tokens / statistics.median(times)
     result["call"] = statistics.mean(seconds(system.single, text) for text in workload["calls"])
-    result["memory"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     print(json.dumps(result))
 
 

@@ -1,6 +1,7 @@
 """Spans to tags and back, in IO, IOB1, IOB2, BIOES and BILOU."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 # (first token, token after the last, type)
 TokenSpan = tuple[int, int, str]
@@ -19,6 +20,7 @@ def scheme_name(name: str) -> str:
     return scheme
 
 
+@lru_cache(maxsize=4096)
 def parse_tag(tag: str) -> tuple[str, str]:
     """A tag's role (B, I, E, S or O) and type. One with no prefix is a span of one token."""
     if tag == "O":

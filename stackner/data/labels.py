@@ -5,8 +5,8 @@ from typing import Any
 
 # What a label is attached to: the sentence (None), one token (its index) or a range of tokens.
 Place = None | int | tuple[int, int]
-# layer -> place -> (value, score). Plain values, so that labelling builds no objects or cycles.
-Layers = dict[str, dict[Place, list[tuple[str, float]]]]
+# layer -> place -> (value, score) pairs. Plain values, so labelling builds no objects or cycles.
+Layers = dict[str, dict[Place, tuple[tuple[str, float], ...]]]
 
 
 @dataclass(frozen=True, repr=False)
@@ -47,12 +47,13 @@ class Labelled:
 
     def add_label(self, layer: str, value: str, score: float = 1.0) -> "Labelled":
         """Add a label beside those that the layer already has here."""
-        self.layers.setdefault(layer, {}).setdefault(self.place, []).append((value, float(score)))
+        places = self.layers.setdefault(layer, {})
+        places[self.place] = (*places.get(self.place, ()), (value, float(score)))
         return self
 
     def set_label(self, layer: str, value: str, score: float = 1.0) -> "Labelled":
         """Replace the labels that the layer has here."""
-        self.layers.setdefault(layer, {})[self.place] = [(value, float(score))]
+        self.layers.setdefault(layer, {})[self.place] = ((value, float(score)),)
         return self
 
     def remove_labels(self, layer: str) -> None:

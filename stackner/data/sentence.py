@@ -40,7 +40,8 @@ class Sentence(Labelled):
         if isinstance(text, list | tuple):
             words = list(text)
             for word in words:
-                require_text(word)
+                if not isinstance(word, str):
+                    require_text(word)
             starts = list(accumulate([len(word) + 1 for word in words], initial=0))[:-1]
             self._fill(" ".join(words), words, starts, start_position)
         else:
@@ -192,10 +193,7 @@ class Sentence(Labelled):
     def __getstate__(self) -> dict[str, Any]:
         # Copies get labels of their own, and rebuild their Token objects on demand.
         state = {name: value for name, value in vars(self).items() if name != "tokens"}
-        state["_layers"] = {
-            name: {place: list(labels) for place, labels in places.items()}
-            for name, places in self.layers.items()
-        }
+        state["_layers"] = {name: dict(places) for name, places in self.layers.items()}
         state["tag_distributions"] = dict(self.tag_distributions)
         state["token_vectors"] = dict(self.token_vectors)
         return state

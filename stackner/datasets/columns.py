@@ -77,7 +77,7 @@ class _Table:
         comment_symbol: str | None,
     ) -> None:
         self.path = path
-        self.rows: list[list[str]] = []
+        self.rows: list[tuple[str, ...]] = []
         self.numbers: list[int] = []
         self.bounds: list[tuple[int, int]] = []
         self.starts_document: list[bool] = []
@@ -139,7 +139,7 @@ class _Table:
 
     def _add_sentence(self, lines: list[str], numbers: list[int]) -> None:
         first = len(self.rows)
-        self.rows += map(self._split, lines)
+        self.rows += map(tuple, map(self._split, lines))  # the garbage collector skips tuples
         self.numbers += numbers
         self.bounds.append((first, len(self.rows)))
         for index in range(first, len(self.rows)):
@@ -172,9 +172,10 @@ def _add_layer(sentences: list[Sentence], table: _Table, column: int, layer: str
     # Zeros do not vote, or a file with 0 for every O would pass as token labels.
     voting = sum(counts[value] for value in labels if value != "0")
     if not prefixed or 2 * sum(counts[value] for value in prefixed) < voting:
+        shared = {value: ((value, 1.0),) for value in counts if value not in ("O", "_")}
         for sentence, (first, stop) in zip(sentences, table.bounds, strict=True):
             tags = enumerate(values[first:stop])
-            sentence.layers[layer] = {at: [(tag, 1.0)] for at, tag in tags if tag not in ("O", "_")}
+            sentence.layers[layer] = {at: shared[tag] for at, tag in tags if tag in shared}
         return
     if odd := [value for value in labels if not _SPAN_TAG.match(value)]:
         table.refuse(
@@ -185,7 +186,7 @@ def _add_layer(sentences: list[Sentence], table: _Table, column: int, layer: str
     values = [clean[value] for value in values]
     for sentence, (first, stop) in zip(sentences, table.bounds, strict=True):
         spans = tags_to_spans(values[first:stop])
-        sentence.layers[layer] = {(start, end): [(kind, 1.0)] for start, end, kind in spans}
+        sentence.layers[layer] = {(start, end): ((kind, 1.0),) for start, end, kind in spans}
 
 
 def _clean_spellings(tags: list[str]) -> dict[str, str]:

@@ -230,7 +230,7 @@ class SequenceTagger(Classifier):
     def _annotate(self, sentence: Sentence, result: Tagging, layer: str) -> None:
         labels_spans = self.tagset.scheme is not None
         sentence.layers[layer] = {
-            (first, stop) if labels_spans else first: [(value, score)]
+            (first, stop) if labels_spans else first: ((value, score),)
             for (first, stop, value), score in zip(result.spans, result.scores, strict=True)
         }
         if result.distributions is not None:

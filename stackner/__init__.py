@@ -19,13 +19,16 @@ __version__ = "0.1.0"
 # Imported on first use, so that working with text alone never pays for torch.
 _EXPORTS = {
     "data": "Corpus Dictionary Document Label Sentence Span Token",
-    "datasets": "CONLL_03 ColumnCorpus TextCorpus",
-    "embeddings": "FlairEmbeddings OneHotEmbeddings StackedEmbeddings TokenEmbeddings "
+    "datasets": "CONLL_03 CSVClassificationCorpus ClassificationCorpus ColumnCorpus TextCorpus "
+    "read_sentences write_sentences",
+    "embeddings": "CharacterEmbeddings DocumentEmbeddings DocumentPoolEmbeddings "
+    "DocumentRNNEmbeddings ELMoEmbeddings FlairEmbeddings OneHotEmbeddings PooledFlairEmbeddings "
+    "StackedEmbeddings TokenEmbeddings TransformerDocumentEmbeddings TransformerWordEmbeddings "
     "WordEmbeddings",
-    "errors": "CorpusError DownloadError ModelError NotFoundError StacknerError",
-    "models": "Classifier LanguageModel SequenceTagger",
+    "errors": "CorpusError DownloadError MissingExtraError ModelError NotFoundError StacknerError",
+    "models": "Classifier LanguageModel SequenceTagger TextClassifier",
     "splitter": "SegtokSentenceSplitter SentenceSplitter",
-    "trainers": "LanguageModelTrainer ModelTrainer",
+    "trainers": "Augmentation LanguageModelTrainer ModelTrainer",
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 __all__ = [*_MODULE_OF, "load"]

@@ -25,6 +25,35 @@ class Batch:
     def words(self) -> list[str]:
         return list(chain.from_iterable(self.sentence_words))
 
+    def passages(
+        self, with_context: bool = True
+    ) -> Iterator[tuple[list[list[str]], np.ndarray, np.ndarray]]:
+        """Each passage's words by sentence; where this batch's tokens are in it; and their rows.
+
+        A sentence with no context is a passage of its own.
+        """
+        stops = self.lengths.cumsum()
+        for members in _passage_members(self.sentences, with_context):
+            rows = np.concatenate(
+                [np.arange(stops[i] - self.lengths[i], stops[i]) for i in members]
+            )
+            contexts = [context for i in members if (context := self.sentences[i].context)]
+            if not (contexts and with_context):
+                yield [self.sentence_words[members[0]]], np.arange(len(rows)), rows
+                continue
+            passage = contexts[0].passage
+            edges = np.cumsum([0, *map(len, passage)])
+            places = [np.arange(edges[at], edges[at + 1]) for _, at in contexts]
+            yield list(map(normalize_words, passage)), np.concatenate(places), rows
+
+
+def _passage_members(sentences: Sequence[Sentence], with_context: bool = True) -> list[list[int]]:
+    members: dict[object, list[int]] = {}
+    for index, sentence in enumerate(sentences):
+        context = sentence.context if with_context else None
+        members.setdefault(id(context.passage) if context else (index,), []).append(index)
+    return list(members.values())
+
 
 def as_sentences(sentences: Sentence | Iterable[Sentence]) -> Iterator[Sentence]:
     """One sentence or many, checked one by one."""
@@ -58,10 +87,26 @@ def group_by_size(
     return groups
 
 
+def group_by_passage(
+    sentences: Sequence[Sentence], sizes: Sequence[float], budget: float
+) -> list[list[int]]:
+    """Indices in groups of about `budget`, with a passage never split: it is read as a whole."""
+    passages = _passage_members(sentences)
+    totals = [sum(sizes[index] for index in members) for members in passages]
+    return [
+        [index for passage in group for index in passages[passage]]
+        for group in group_by_size(totals, budget, padded=False)
+    ]
+
+
 def batches_of(
-    sentences: Sequence[Sentence], budget: int = 2048
+    sentences: Sequence[Sentence], budget: int = 2048, by_passage: bool = False
 ) -> Iterator[tuple[list[int], Batch]]:
-    """The non-empty sentences in batches of at most `budget` padded tokens, with their indices."""
-    for group in group_by_size([len(sentence) for sentence in sentences], budget):
-        if indices := [index for index in group if len(sentences[index])]:
+    """The non-empty sentences in batches of about `budget` padded tokens, with their indices."""
+    sizes = [len(sentence) for sentence in sentences]
+    groups = (
+        group_by_passage(sentences, sizes, budget) if by_passage else group_by_size(sizes, budget)
+    )
+    for group in groups:
+        if indices := [index for index in group if sizes[index]]:
             yield indices, Batch([sentences[index] for index in indices])

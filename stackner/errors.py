@@ -19,3 +19,7 @@ class NotFoundError(StacknerError, FileNotFoundError):
 
 class DownloadError(StacknerError, OSError):
     """A download failed and the cache has no copy."""
+
+
+class MissingExtraError(StacknerError, ImportError):
+    """An optional library is not installed."""

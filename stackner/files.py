@@ -16,6 +16,9 @@ from stackner.errors import CorpusError, NotFoundError
 
 PathLike = str | os.PathLike[str]
 
+# In characters. The longest novels have a fifth of this.
+LONGEST_TEXT = 50_000_000
+
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
@@ -37,6 +40,28 @@ def replacing(path: PathLike) -> Iterator[Path]:
         scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing_text(path: PathLike) -> Iterator[IO[str]]:
+    """UTF-8, or gzip of it, that appears at `path` only once it is whole."""
+    opener: Any = gzip.open if Path(path).suffix == ".gz" else open
+    with replacing(path) as scratch, opener(scratch, "wt", encoding="utf-8", newline="") as out:
+        yield out
+
+
+def files_under(folder: PathLike) -> list[Path]:
+    """In order of their paths, leaving out hidden ones."""
+    return [
+        file
+        for file in sorted(Path(folder).rglob("*"))
+        if file.is_file() and not any(part[0] == "." for part in file.relative_to(folder).parts)
+    ]
+
+
+def plain_suffix(path: Path) -> str:
+    """`.jsonl` for `a.JSONL` and `a.jsonl.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def require_file(path: PathLike) -> Path:

@@ -9,7 +9,8 @@ from torch import Tensor, nn
 from stackner.alphabet import Alphabet
 from stackner.data import Dictionary
 from stackner.files import PathLike
-from stackner.model import Model, evaluating
+from stackner.model import Model, checked_device, evaluating
+from stackner.nn.dropout import Dropout
 from stackner.normalize import normalize
 
 State = tuple[Tensor, Tensor]
@@ -38,7 +39,7 @@ class LanguageModel(Model):
         self.is_forward_lm = is_forward_lm
         self.document_delimiter = document_delimiter
         self.output_size = nout or hidden_size
-        self.drop = nn.Dropout(dropout)
+        self.drop = Dropout(dropout)
         self.encoder = nn.Embedding(len(dictionary), embedding_size)
         self.rnn = nn.LSTM(embedding_size, hidden_size, nlayers, dropout=dropout * (nlayers > 1))
         self.proj = nn.Linear(hidden_size, nout) if nout else None
@@ -49,7 +50,7 @@ class LanguageModel(Model):
         """Load a bundled or Flair model by name, a file, or a training folder."""
         from stackner.loading import load_as  # it knows every kind of model
 
-        return load_as(cls, source).to(device)
+        return load_as(cls, source).to(checked_device(device))
 
     load_language_model = load
 

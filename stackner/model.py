@@ -26,6 +26,18 @@ def evaluating(module: nn.Module) -> Iterator[None]:
             module.train()
 
 
+def checked_device(device: str | torch.device | None) -> torch.device | None:
+    if device is None:
+        return None
+    try:
+        return torch.empty(0, device=device).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        reason = str(error).split("\n")[0].split(". ")[0][:100]
+        raise ValueError(
+            f'The device {str(device)!r} cannot be used ({reason}). Try "cpu".'
+        ) from None
+
+
 class Model(Component):
     """A component that is saved as a file of its own."""
 

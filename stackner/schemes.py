@@ -80,8 +80,13 @@ def drop_overlaps(spans: Iterable[TokenSpan]) -> list[TokenSpan]:
     return sorted(kept)
 
 
+def tags_by_role(kind: str, scheme: str) -> list[str]:
+    """The tags of a single token, and of the first, an inner and the last one of a longer span."""
+    return [f"{prefix}-{kind}" for prefix in _PREFIXES[scheme]]
+
+
 def tags_of_type(kind: str, scheme: str) -> list[str]:
-    return [f"{prefix}-{kind}" for prefix in dict.fromkeys(_PREFIXES[scheme])]
+    return list(dict.fromkeys(tags_by_role(kind, scheme)))
 
 
 def may_follow(previous: str, tag: str, scheme: str) -> bool:

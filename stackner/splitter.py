@@ -31,7 +31,7 @@ class SentenceSplitter:
         offsets = offsets_by(self.tokenizer, text)
         words = [text[start:end] for start, end in offsets]
         sentences, first = [], 0
-        for stop in _sentence_ends(text, normalize_words(words), offsets):
+        for stop in sentence_ends(text, words, offsets):
             start, end = offsets[first][0], offsets[stop - 1][1]
             starts = [offset - start for offset, _ in offsets[first:stop]]
             sentences.append(
@@ -44,9 +44,9 @@ class SentenceSplitter:
 SegtokSentenceSplitter = SentenceSplitter
 
 
-def _sentence_ends(text: str, words: list[str], offsets: Offsets) -> Iterator[int]:
+def sentence_ends(text: str, words: list[str], offsets: Offsets) -> Iterator[int]:
     """The index after the last token of each sentence."""
-    first = 0
+    words, first = normalize_words(words), 0
     stop = ""  # the token that may end the sentence, remembered across closing quotes
     for index in range(1, len(words)):
         previous, gap_start, gap_end = words[index - 1], offsets[index - 1][1], offsets[index][0]

@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
 
+from stackner.bundled import bundled_files
 from stackner.component import Component, build, describe
 from stackner.errors import ModelError
 from stackner.files import PathLike, replacing
@@ -52,36 +54,71 @@ def read_file(path: PathLike) -> tuple[str, Any, dict[str, Tensor]]:
     return header.get("kind", ""), description, tensors
 
 
-def save_model(path: PathLike, model: Component, facts: dict[str, Any]) -> None:
-    """Write `model`, and `facts` about it, as one file."""
-    tensors = {name: _narrowed(tensor) for name, tensor in _distinct_tensors(model).items()}
-    write_file(path, type(model).__name__, {"model": describe(model), "facts": facts}, tensors)
+def is_ours(path: Path) -> bool:
+    try:
+        with safe_open(path, "pt") as file:
+            return "stackner_format" in (file.metadata() or {})
+    except (OSError, SafetensorError):
+        return False
 
 
-def load_model(path: PathLike) -> tuple[Component, dict[str, Any]]:
+def save_model(
+    path: PathLike, model: Component, facts: dict[str, Any], shared: Mapping[str, Component] = {}
+) -> None:
+    """Write `model`, and `facts` about it, as one file.
+
+    The parts in `shared` are left out: they are the bundled models of those names.
+    """
+    parts = list(shared.values())
+    tensors = {name: _narrowed(tensor) for name, tensor in _distinct_tensors(model, parts).items()}
+    description = {
+        "shared": {name: _checksum(_distinct_tensors(part)) for name, part in shared.items()},
+        "model": describe(model, list(parts)),
+        "facts": facts,
+    }
+    write_file(path, type(model).__name__, description, tensors)
+
+
+def fingerprint(model: Component) -> str:
+    """A short text that changes with the model's settings or weights."""
+    tensors = _distinct_tensors(model)
+    return f"{zlib.crc32(json.dumps(describe(model)).encode()):08x}{_checksum(tensors)}"
+
+
+def load_model(path: PathLike) -> Component:
     kind, description, tensors = read_file(path)
     if "model" not in description:
         raise ModelError(f"{path} holds a {kind}, not a model. Load the {MODEL_FILE} beside it.")
     try:
         with torch.random.fork_rng(devices=[]):  # initialising must not use up the caller's seed
-            model = build(description["model"])
-        wanted = _distinct_tensors(model)
+            parts = [_bundled_part(*named) for named in description.get("shared", {}).items()]
+            model = build(description["model"], list(parts))
+        model.facts = dict(description["facts"])
+        wanted = _distinct_tensors(model, parts)
         if _shapes(wanted) != _shapes(tensors):
             raise ModelError("its tensors do not fit its description. Save it again")
         with torch.no_grad():
             for name, tensor in wanted.items():
                 tensor.copy_(tensors[name])
-    except (ValueError, TypeError, LookupError, RuntimeError) as error:
+    except (ValueError, TypeError, LookupError, RuntimeError, AttributeError) as error:
         raise ModelError(f"{path} cannot be loaded: {error}.") from error
-    return model.eval(), description["facts"]
+    return model.eval()
 
 
-def _distinct_tensors(model: nn.Module) -> dict[str, Tensor]:
+def _bundled_part(name: str, checksum: str) -> Component:
+    part = load_model(bundled_files()[name]).requires_grad_(False)
+    if _checksum(_distinct_tensors(part)) != checksum:
+        raise ModelError(f"it was copied out of a release with another {name}. Load it by its name")
+    return part
+
+
+def _distinct_tensors(model: nn.Module, without: Sequence[nn.Module] = ()) -> dict[str, Tensor]:
     """The state dict, with a tensor that has several names under the first of them."""
     first_names: dict[int, tuple[str, Tensor]] = {}
     for name, tensor in model.state_dict(keep_vars=True).items():
         first_names.setdefault(id(tensor), (name, tensor))
-    return dict(first_names.values())
+    skipped = {id(weight) for part in without for weight in part.parameters()}
+    return dict(named for key, named in first_names.items() if key not in skipped)
 
 
 def _shapes(tensors: dict[str, Tensor]) -> dict[str, torch.Size]:
@@ -98,7 +135,8 @@ def _narrowed(tensor: Tensor) -> Tensor:
 def _checksum(tensors: dict[str, Tensor]) -> str:
     checksum = 0
     for name in sorted(tensors):
-        checksum = zlib.crc32(tensors[name].reshape(-1).view(torch.uint8).numpy().data, checksum)
+        data = tensors[name].detach().cpu().reshape(-1).view(torch.uint8).numpy().data
+        checksum = zlib.crc32(data, checksum)
     return f"{checksum:08x}"
 
 

@@ -70,6 +70,7 @@ class TagSet:
             return np.ones((len(tags), len(tags)), bool)
         return np.array([[schemes.may_follow(a, b, scheme) for b in tags] for a in tags])
 
+    @cached_property
     def continuations(self) -> np.ndarray:
         """`[tags, tags]`: whether the column's tag would lengthen a span ending in the row's."""
         if self.scheme is None:
@@ -101,6 +102,40 @@ class TagSet:
             return schemes.spans_to_tags(spans, length, scheme)
         tags = {index: tag for first, stop, tag in spans for index in range(first, stop)}
         return [tags.get(index, "O") for index in range(length)]
+
+    @cached_property
+    def roles(self) -> np.ndarray:
+        """`[tags, types, 4]`: 1 where a tag is of that type and of the role S, B, I or E."""
+        table = np.zeros((len(self.tags), len(self.types), 4), np.float32)
+        for index, tag in enumerate(self.tags):
+            role, kind = schemes.parse_tag(tag) if self.scheme else ("S", tag)
+            if kind in self.types:
+                table[index, self.types.index(kind), "SBIE".index(role)] = 1
+        return table
+
+    def respell(self, marginals: np.ndarray, source: "TagSet") -> np.ndarray:
+        """One sentence's `[tokens, tags of source]` probabilities, over these tags instead."""
+        if source.tags == self.tags:
+            return marginals
+        roles = np.tensordot(marginals, source.roles, 1)  # [tokens, types, 4]
+        if source.scheme in ("IO", "IOB2"):
+            # These tags do not say where spans end, but the next token's do.
+            inside, edge = roles.sum(2), np.zeros((1, len(source.types)), np.float32)
+            joined = np.minimum(roles[1:, :, 2], inside[:-1]) / inside.clip(1e-9)[1:], inside[1:]
+            continues = np.vstack([edge, joined[0]])
+            goes_on = np.vstack([joined[0] * joined[1] / inside.clip(1e-9)[:-1], edge])
+            shares = [a * b for a, b in [(1 - continues, 1 - goes_on), (1 - continues, goes_on)]]
+            shares += [continues * goes_on, continues * (1 - goes_on)]
+            roles = np.stack(shares, 2) * inside[:, :, None]
+        respelt = np.zeros((len(marginals), len(self.tags)), np.float32)
+        for column, kind in enumerate(source.types):
+            if kind in self.types:
+                tags = schemes.tags_by_role(kind, self.scheme) if self.scheme else [kind] * 4
+                for role, tag in enumerate(tags):
+                    respelt[:, self._indices[tag]] += roles[:, column, role]
+        if "O" in self._indices:  # it takes the types that these tags lack
+            respelt[:, self._indices["O"]] = (1 - respelt.sum(1)).clip(0)
+        return respelt
 
     def decode(self, path: Sequence[int]) -> list[TokenSpan]:
         if self.scheme:

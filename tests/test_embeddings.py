@@ -76,7 +76,7 @@ class TestContract:
 
     def test_save_and_load(self, tmp_path):
         save_model(tmp_path / "file", self.embeddings, {})
-        loaded, _ = load_model(tmp_path / "file")
+        loaded = load_model(tmp_path / "file")
         assert torch.equal(loaded(Batch(self.sentences)), self.rows)
         assert loaded.is_frozen == self.embeddings.is_frozen
 

@@ -24,6 +24,7 @@ SOURCES = [
     "bbc",
     "agnews-test",
     "wmt-newstest",
+    "reviews-imdb",
 ]
 
 

@@ -2,44 +2,57 @@
 
 from typing import Any
 
+from stackner.data.context import link_sentences
+from stackner.data.labels import Label
+from stackner.data.sentence import Sentence
 from stackner.data.views import Span, Token
 from stackner.render import spans_to_html
 
 
 class Document:
-    """A text split into sentences. `span.start` and `span.end` index `document.text`."""
+    """A text split into sentences. `span.start` and `span.end` index `document.text`.
 
-    def __init__(self, text: str) -> None:
+    With `split=False` the whole text is one Sentence, which is how a classifier reads it.
+    """
+
+    def __init__(self, text: str, split: bool = True) -> None:
         from stackner.splitter import SentenceSplitter  # it builds on this package
 
         self.text = text
-        self.sentences = SentenceSplitter().split(text)
+        self.sentences = SentenceSplitter().split(text) if split else [Sentence(text)]
+        if len(self.sentences) > 1:
+            link_sentences(self.sentences)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        link_sentences(self.sentences)
+
+    def get_labels(self, layer: str | None = None) -> list[Label]:
+        return [label for sentence in self.sentences for label in sentence.get_labels(layer)]
+
+    @property
+    def labels(self) -> list[Label]:
+        return self.get_labels()
 
     def get_spans(self, layer: str | None = None) -> list[Span]:
         return [span for sentence in self.sentences for span in sentence.get_spans(layer)]
 
     def to_dict(self, layer: str | None = None) -> dict[str, Any]:
-        """The text and every label of a span or token, with offsets into the text."""
-        labelled = [
-            (label, point)
-            for sentence in self.sentences
-            for label in sentence.get_labels(layer)
-            if isinstance(point := label.data_point, Span | Token)
-        ]
-        spans = [
-            {
-                "text": at.text,
-                "start": at.start,
-                "end": at.end,
-                "label": label.value,
-                "score": label.score,
-            }
-            for label, at in labelled
-        ]
-        return {"text": self.text, "spans": spans}
+        """The text, its labelled spans and tokens with their offsets, and any class labels."""
+        spans, classes = [], []
+        for label in self.get_labels(layer):
+            record = {"label": label.value, "score": label.score}
+            if isinstance(at := label.data_point, Span | Token):
+                spans.append({"text": at.text, "start": at.start, "end": at.end, **record})
+            else:
+                classes.append(record)
+        return {"text": self.text, "spans": spans} | ({"labels": classes} if classes else {})
 
     def __repr__(self) -> str:
-        labels = [label.shortstring for sentence in self.sentences for label in sentence.labels]
+        labels = [
+            label.value if isinstance(label.data_point, Sentence) else label.shortstring
+            for label in self.labels
+        ]
         plain = f'Document[{len(self.sentences)}]: "{self.text}"'
         return f"{plain} → [{', '.join(labels)}]" if labels else plain
 

@@ -6,18 +6,26 @@ from itertools import accumulate
 from typing import TYPE_CHECKING, Any, overload
 
 from stackner.data.labels import Label, Labelled, Layers, Place
-from stackner.data.views import Span, Token
+from stackner.data.views import Span, Token, joined_row
+from stackner.errors import CorpusError
+from stackner.files import LONGEST_TEXT
 from stackner.render import spans_to_html
 from stackner.tokenizer import TokenizerChoice, offsets_by
 
 if TYPE_CHECKING:
     from torch import Tensor
 
+    from stackner.data.context import Context
+
 
 def require_text(text: object) -> None:
     if not isinstance(text, str):
         remedy = "Decode it first." if isinstance(text, bytes) else 'Use "" for a missing text.'
         raise TypeError(f"Expected text as a str, but got {type(text).__name__}. {remedy}")
+    if len(text) > LONGEST_TEXT:
+        raise CorpusError(
+            f"A text has {len(text):,} characters, and the limit is {LONGEST_TEXT:,}. Split it."
+        )
 
 
 class Sentence(Labelled):
@@ -30,6 +38,8 @@ class Sentence(Labelled):
     place = None
     # True for the first sentence after a document boundary in a corpus.
     starts_document = False
+    # Its neighbours, if it came from a Document or a corpus that marks documents.
+    context: "Context | None" = None
 
     def __init__(
         self,
@@ -70,6 +80,8 @@ class Sentence(Labelled):
         self.tag_distributions: dict[str, tuple[list[str], list[list[float]]]] = {}
         # embedding -> [tokens, width]
         self.token_vectors: dict[str, Tensor] = {}
+        # embedding -> [1, width]
+        self.own_vectors: dict[str, Tensor] = {}
 
     @property
     def text(self) -> str:
@@ -119,8 +131,17 @@ class Sentence(Labelled):
         self.layers.pop(layer, None)
         self.tag_distributions.pop(layer, None)
 
+    @property
+    def embedding(self) -> "Tensor":
+        """`[width]`: the vectors of every document embedding's `embed()`, joined."""
+        return joined_row(self.own_vectors, 0)
+
+    def get_embedding(self) -> "Tensor":
+        return self.embedding
+
     def clear_embeddings(self) -> None:
         self.token_vectors.clear()
+        self.own_vectors.clear()
 
     def _places(self, layer: str | None) -> list[int | tuple[int, int]]:
         places = {
@@ -191,9 +212,11 @@ class Sentence(Labelled):
         return sentence
 
     def __getstate__(self) -> dict[str, Any]:
-        # Copies get labels of their own, and rebuild their Token objects on demand.
-        state = {name: value for name, value in vars(self).items() if name != "tokens"}
+        # A copy gets labels of its own, rebuilds its Tokens on demand and holds no other text.
+        state = {
+            key: value for key, value in vars(self).items() if key not in ("tokens", "context")
+        }
         state["_layers"] = {name: dict(places) for name, places in self.layers.items()}
-        state["tag_distributions"] = dict(self.tag_distributions)
-        state["token_vectors"] = dict(self.token_vectors)
+        for name in ("tag_distributions", "token_vectors", "own_vectors"):
+            state[name] = dict(state[name])
         return state

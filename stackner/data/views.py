@@ -11,6 +11,12 @@ if TYPE_CHECKING:
     from stackner.data.sentence import Sentence
 
 
+def joined_row(vectors: dict[str, "Tensor"], row: int) -> "Tensor":
+    import torch
+
+    return torch.cat([torch.empty(0)] if not vectors else [rows[row] for rows in vectors.values()])
+
+
 class _TokenRange(Labelled):
     """The tokens `first` to `stop` (exclusive) of a sentence."""
 
@@ -84,10 +90,7 @@ class Token(_TokenRange):
     @property
     def embedding(self) -> "Tensor":
         """`[width]`: the vectors of every `embed()` call joined, or empty before the first."""
-        import torch
-
-        parts = [rows[self.first] for rows in self.sentence.token_vectors.values()]
-        return torch.cat(parts) if parts else torch.empty(0)
+        return joined_row(self.sentence.token_vectors, self.first)
 
     def get_embedding(self) -> "Tensor":
         return self.embedding

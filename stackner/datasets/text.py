@@ -8,7 +8,7 @@ import numpy as np
 from stackner.alphabet import Alphabet
 from stackner.data import Dictionary
 from stackner.errors import CorpusError, NotFoundError
-from stackner.files import PathLike, open_text
+from stackner.files import PathLike, files_under, open_text
 from stackner.normalize import normalize
 
 _CHUNK_CHARACTERS = 1 << 20
@@ -54,10 +54,8 @@ def _split_files(path: Path) -> dict[str, list[Path]]:
     if not path.is_dir():
         return splits | {"train": [path]}
     others: list[Path] = []
-    for file in sorted(path.rglob("*")):
-        parts = file.relative_to(path).parts
-        if file.is_file() and not any(part.startswith(".") for part in parts):
-            splits.get(parts[0].split(".")[0].lower(), others).append(file)
+    for file in files_under(path):
+        splits.get(file.relative_to(path).parts[0].split(".")[0].lower(), others).append(file)
     splits["train"] = splits["train"] or others
     return splits
 

@@ -1,15 +1,28 @@
-"""Token embeddings, alone or stacked."""
+"""Embeddings of tokens, alone or stacked, and of whole texts."""
 
-from stackner.embeddings.base import TokenEmbeddings
+from stackner.embeddings.base import DocumentEmbeddings, TokenEmbeddings
+from stackner.embeddings.character import CharacterEmbeddings
+from stackner.embeddings.document import DocumentPoolEmbeddings, DocumentRNNEmbeddings
+from stackner.embeddings.elmo import ELMoEmbeddings
 from stackner.embeddings.flair import FlairEmbeddings
 from stackner.embeddings.one_hot import OneHotEmbeddings
+from stackner.embeddings.pooled import PooledFlairEmbeddings
 from stackner.embeddings.stacked import StackedEmbeddings
+from stackner.embeddings.transformer import TransformerDocumentEmbeddings, TransformerWordEmbeddings
 from stackner.embeddings.word import WordEmbeddings
 
 __all__ = [
+    "CharacterEmbeddings",
+    "DocumentEmbeddings",
+    "DocumentPoolEmbeddings",
+    "DocumentRNNEmbeddings",
+    "ELMoEmbeddings",
     "FlairEmbeddings",
     "OneHotEmbeddings",
+    "PooledFlairEmbeddings",
     "StackedEmbeddings",
     "TokenEmbeddings",
+    "TransformerDocumentEmbeddings",
+    "TransformerWordEmbeddings",
     "WordEmbeddings",
 ]

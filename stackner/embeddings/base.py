@@ -1,7 +1,8 @@
-"""The interface of every embedding: a batch in, one row per token out."""
+"""The interface of every embedding: a batch in, one row per token or per sentence out."""
 
 import uuid
 from collections.abc import Callable, Iterable
+from typing import TypeVar
 
 from torch import Tensor
 
@@ -10,18 +11,24 @@ from stackner.component import Component
 from stackner.data import Sentence
 from stackner.model import evaluating
 
+Self = TypeVar("Self", bound="Embeddings")
 
-class TokenEmbeddings(Component):
+
+class Embeddings(Component):
     """A subclass sets `embedding_length` and defines `forward`; it then stacks and saves."""
 
     embedding_length: int
+    # Whether a sentence's rows depend on `sentence.context`.
+    reads_context = False
+    # The rate at which to train these weights, where the usual one would wreck them.
+    learning_rate: float | None = None
 
     def __init__(self) -> None:
         super().__init__()
         self._key = uuid.uuid4().hex  # names this object's vectors on a sentence
 
     def forward(self, batch: Batch) -> Tensor:
-        """`[tokens, embedding_length]`. A sentence's rows must not depend on its batch mates."""
+        """`[rows, embedding_length]`. A sentence's rows must not depend on its batch mates."""
         raise NotImplementedError
 
     @property
@@ -29,24 +36,54 @@ class TokenEmbeddings(Component):
         """Whether training leaves these vectors as they are, so that they can be cached."""
         return not any(parameter.requires_grad for parameter in self.parameters())
 
-    def train(self, mode: bool = True) -> "TokenEmbeddings":
+    def train(self: Self, mode: bool = True) -> Self:
         return super().train(mode and not self.is_frozen)
 
-    def parts(self) -> list["TokenEmbeddings"]:
-        """The embeddings whose rows, side by side, make up this one's."""
+    def parts(self) -> list["Embeddings"]:
+        """The embeddings whose rows, side by side, are the input of `combine`."""
         return [self]
+
+    def combine(self, rows: Tensor, batch: Batch) -> Tensor:
+        """What `forward` gives, from the rows of `parts`, which training may have cached."""
+        return rows
 
     def tuned(self, precision: str) -> Callable[[Batch], Tensor]:
         """A faster `forward` for prediction on a CPU, valid until the weights change."""
         return self
 
+    def rows_per_sentence(self, batch: Batch) -> list[int]:
+        raise NotImplementedError
+
+    def _vectors_on(self, sentence: Sentence) -> dict[str, Tensor]:
+        raise NotImplementedError
+
     def embed(self, sentences: Sentence | Iterable[Sentence]) -> list[Sentence]:
-        """Set `token.embedding` on every token, after any vectors that it already has."""
+        """Set `embedding` on every token, or sentence, after any vectors that it already has."""
         embedded = list(as_sentences(sentences))
         with evaluating(self):
-            for _, batch in batches_of(embedded):
-                split = self(batch).split(batch.lengths.tolist())
+            for _, batch in batches_of(embedded, by_passage=self.reads_context):
+                split = self(batch).split(self.rows_per_sentence(batch))
                 for sentence, rows in zip(batch.sentences, split, strict=True):
                     # A copy, so that keeping one sentence does not keep its whole batch.
-                    sentence.token_vectors[self._key] = rows.clone()
+                    self._vectors_on(sentence)[self._key] = rows.clone()
         return embedded
+
+
+class TokenEmbeddings(Embeddings):
+    """One row per token."""
+
+    def rows_per_sentence(self, batch: Batch) -> list[int]:
+        return batch.lengths.tolist()
+
+    def _vectors_on(self, sentence: Sentence) -> dict[str, Tensor]:
+        return sentence.token_vectors
+
+
+class DocumentEmbeddings(Embeddings):
+    """One row per sentence, which may be a text of any length."""
+
+    def rows_per_sentence(self, batch: Batch) -> list[int]:
+        return [1] * len(batch.sentences)
+
+    def _vectors_on(self, sentence: Sentence) -> dict[str, Tensor]:
+        return sentence.own_vectors

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from stackner.batch import Batch
-from stackner.embeddings.base import TokenEmbeddings
+from stackner.embeddings.base import Embeddings, TokenEmbeddings
 
 
 class StackedEmbeddings(TokenEmbeddings):
@@ -17,10 +17,14 @@ class StackedEmbeddings(TokenEmbeddings):
         self.embeddings = self.arguments["embeddings"] = list(embeddings)
         if not self.embeddings:
             raise ValueError("StackedEmbeddings needs at least one embedding.")
+        for part in self.embeddings:
+            if not isinstance(part, TokenEmbeddings):
+                raise TypeError(f"Only TokenEmbeddings stack, and {type(part).__name__} is not.")
         self.stack = nn.ModuleList(self.embeddings)
         self.embedding_length = sum(part.embedding_length for part in self.embeddings)
+        self.reads_context = any(part.reads_context for part in self.embeddings)
 
-    def parts(self) -> list[TokenEmbeddings]:
+    def parts(self) -> list[Embeddings]:
         return [part for embedding in self.embeddings for part in embedding.parts()]
 
     def forward(self, batch: Batch) -> Tensor:

@@ -9,14 +9,16 @@ import torch
 from torch import Tensor, nn
 
 from stackner.batch import Batch
-from stackner.component import Component
+from stackner.bundled import bundled_files
 from stackner.embeddings.base import TokenEmbeddings
 from stackner.interop.vectors import read_vectors
+from stackner.loading import load_as
+from stackner.model import Model
 
 _DIGIT = re.compile(r"\d")
 
 
-class WordTable(Component):
+class WordTable(Model):
     """Words and a matrix with one row for each, then a row for every other word.
 
     With `step`, rows are stored as 8-bit multiples of it. `title_case` lets a cased vocabulary
@@ -45,8 +47,18 @@ class WordTable(Component):
     ) -> "WordTable":
         """From `[words, width]` vectors."""
         table = cls(list(words), vectors.shape[1], step, title_case)
-        table.matrix.numpy()[:-1] = np.rint(vectors / step).clip(-127, 127) if step else vectors
+        table._fill(vectors)
         return table
+
+    def stored_as(self, step: float | None) -> "WordTable":
+        """A copy in 8 bits or, without `step`, in floats."""
+        table = WordTable(self.arguments["words"], self.matrix.shape[1], step, self.title_case)
+        table._fill(self.matrix.detach().cpu().numpy() * (self.step or 1))
+        return table
+
+    def _fill(self, vectors: np.ndarray) -> None:
+        stored = np.rint(vectors / self.step).clip(-127, 127) if self.step else vectors
+        self.matrix.numpy()[: len(vectors)] = stored
 
     def forward(self, words: list[str]) -> Tensor:
         """`[words, width]`."""
@@ -68,7 +80,8 @@ class WordTable(Component):
 
 
 class WordEmbeddings(TokenEmbeddings):
-    """Vectors from `"glove"`, another gensim-data name, a file or gensim's `KeyedVectors`.
+    """Vectors from the bundled `"words-small"`, `"glove"` or another gensim-data name, a file or
+    gensim's `KeyedVectors`.
 
     A word is looked up as written, then lower-cased, then with its digits as `#` and as `0`.
     One that is still missing gets zeros.
@@ -76,10 +89,12 @@ class WordEmbeddings(TokenEmbeddings):
 
     def __init__(self, embeddings: Any, fine_tune: bool = False) -> None:
         super().__init__()
-        if not isinstance(embeddings, WordTable):
+        if isinstance(embeddings, str) and embeddings in bundled_files():
+            embeddings = load_as(WordTable, embeddings)
+        elif not isinstance(embeddings, WordTable):
             embeddings = WordTable.of(*read_vectors(embeddings))
         if fine_tune and embeddings.step:
-            raise ValueError("Vectors stored in 8 bits cannot be fine-tuned. Set fine_tune=False.")
+            embeddings = embeddings.stored_as(None)
         self.table = self.arguments["embeddings"] = embeddings
         self.table.requires_grad_(fine_tune)
         self.embedding_length = self.table.matrix.shape[1]

@@ -1,13 +1,15 @@
-"""A tagger's layers, from a batch to tag scores, rebuilt from the tuned leaves."""
+"""Embeddings and encoder layers, rebuilt from the tuned leaves."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from stackner.batch import Batch
-from stackner.embeddings.base import TokenEmbeddings
+from stackner.embeddings.base import Embeddings
+from stackner.fast.leaves import with_tuned_linears
 from stackner.fast.lstm import TunedLSTM
 from stackner.fast.products import TunedLinear
 from stackner.fast.threads import map_in_threads
@@ -17,13 +19,14 @@ from stackner.nn.recurrent import RecurrentLayer
 _HEAVY_WEIGHTS = 1_000_000
 
 
-class TunedNetwork:
+class TunedEncoder:
+    """From a batch to blocks of columns, `[tokens, width]` for each of `widths`."""
+
     def __init__(
         self,
-        embeddings: TokenEmbeddings,
+        embeddings: Embeddings,
         reprojection: nn.Linear | None,
-        layers: Sequence[RecurrentLayer],
-        output: nn.Linear,
+        layers: Sequence[Any],
         precision: str,
     ) -> None:
         parts = embeddings.parts()
@@ -37,20 +40,17 @@ class TunedNetwork:
                 reprojection.weight, reprojection.bias, widths, precision
             )
             widths, reprojection = [reprojection.out_features], None
-        self._layers = []
+        self._layers: list[_TunedLayer | _PlainLayer] = []
         for layer in layers:
-            is_lstm = isinstance(layer.directions[0], nn.LSTM)
             self._layers.append(
                 _TunedLayer(layer, reprojection, widths, precision)
-                if is_lstm
-                else _PlainLayer(layer)
+                if _is_lstm(layer)
+                else _PlainLayer(layer, precision)
             )
             widths, reprojection = self._layers[-1].widths, None
-        # Small, and nothing after it would average out its rounding.
-        self._output = TunedLinear(output.weight, output.bias, widths, "float32")
+        self.widths = widths
 
-    def __call__(self, batch: Batch) -> np.ndarray:
-        """`[tokens, tags]`."""
+    def __call__(self, batch: Batch) -> list[np.ndarray]:
         blocks = map_in_threads(
             lambda part: part(batch).float().numpy(), self._parts, self._is_heavy
         )
@@ -58,12 +58,16 @@ class TunedNetwork:
             blocks = [self._reprojection(blocks)]
         for layer in self._layers:
             blocks = layer(blocks, batch.lengths)
-        return self._output(blocks)
+        return blocks
+
+
+def _is_lstm(layer: nn.Module) -> bool:
+    return isinstance(layer, RecurrentLayer) and isinstance(layer.directions[0], nn.LSTM)
 
 
 def _folds(reprojection: nn.Linear, layers: Sequence[RecurrentLayer]) -> bool:
     """Whether one product with the first LSTM's input weights is cheaper than two."""
-    if not layers or not isinstance(layers[0].directions[0], nn.LSTM):
+    if not layers or not _is_lstm(layers[0]):
         return False
     inner, gates = reprojection.out_features, 4 * layers[0].output_size
     return reprojection.in_features * gates <= inner * (reprojection.in_features + gates)
@@ -91,10 +95,10 @@ class _TunedLayer:
 
 
 class _PlainLayer:
-    """A layer with no tuned form, run by torch in float32."""
+    """A layer that torch runs, with only its linear parts tuned."""
 
-    def __init__(self, layer: RecurrentLayer) -> None:
-        self._layer = layer
+    def __init__(self, layer: Any, precision: str) -> None:
+        self._layer = with_tuned_linears(layer, precision)
         self.widths = [layer.output_size]
 
     def __call__(self, blocks: list[np.ndarray], lengths: np.ndarray) -> list[np.ndarray]:

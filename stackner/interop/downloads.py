@@ -10,7 +10,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from stackner.errors import DownloadError, NotFoundError
-from stackner.files import replacing
+from stackner.files import PathLike, replacing
 
 FLAIR_URL = "https://flair.informatik.hu-berlin.de/resources/embeddings/flair"
 FLAIR_LANGUAGE_MODELS = {
@@ -29,11 +29,16 @@ FLAIR_TAGGERS = {
     "chunk": "flair/chunk-english",
 }
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*(?<!\.pt)(?<!\.bin)(?<!\.safetensors)")
+_WEIGHTS = ("model.safetensors", "pytorch_model.bin")
+_TOKENIZER_FILES = (
+    "tokenizer.json tokenizer_config.json special_tokens_map.json added_tokens.json vocab.txt "
+    "vocab.json merges.txt spm.model spiece.model sentencepiece.bpe.model"
+).split()
 _TIMEOUT_SECONDS = 60
 
 
 def fetch(name: str) -> Path | None:
-    """The cached file of a published model, or None if `name` cannot be one."""
+    """The cached file or folder of a published model, or None if `name` cannot be one."""
     if name in FLAIR_LANGUAGE_MODELS:
         return _from_flair(FLAIR_LANGUAGE_MODELS[name])
     repository = FLAIR_TAGGERS.get(name, name)
@@ -69,23 +74,52 @@ def _from_flair(file_name: str) -> Path:
     return path
 
 
-def _from_hub(repository: str) -> Path:
-    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+def hub_folder(source: PathLike) -> Path:
+    """A local folder, or the cached one of a hub id."""
+    return Path(source) if Path(source).is_dir() else _from_hub(str(source))
 
-    file_name = "pytorch_model.bin"
-    # A cached model is used as it is, so results do not change from one day to the next.
-    if isinstance(cached := try_to_load_from_cache(repository, file_name), str):
-        return Path(cached)
+
+def _from_hub(repository: str) -> Path:
+    from huggingface_hub import errors, try_to_load_from_cache
+
     try:
-        return Path(hf_hub_download(repository, file_name))
+        cached = {
+            name: Path(path)
+            for name in (*_WEIGHTS, "config.json", *_TOKENIZER_FILES)
+            if isinstance(path := try_to_load_from_cache(repository, name), str)
+        }
+        # A cached model is used as it is, so results do not change from one day to the next.
+        is_whole = "config.json" not in cached or cached.keys() & set(_TOKENIZER_FILES)
+        weights = next((cached[name] for name in _WEIGHTS if name in cached and is_whole), None)
+        if weights is None:
+            for name in _TOKENIZER_FILES if _hub_file(repository, "config.json") else ():
+                _hub_file(repository, name)
+            # The weights come last, so that a folder that has them is whole.
+            weights = next(filter(None, (_hub_file(repository, name) for name in _WEIGHTS)), None)
+    except (errors.RepositoryNotFoundError, errors.HFValidationError):
+        weights = None
     except Exception as error:  # the client passes on the errors of whichever HTTP library it uses
-        is_missing = isinstance(error, errors.RepositoryNotFoundError | errors.EntryNotFoundError)
-        if is_missing and not isinstance(error, errors.LocalEntryNotFoundError):
-            raise NotFoundError(
-                f"{repository!r} is neither a file nor a Flair model on the Hugging Face hub. "
-                "Check the spelling, and log in if the model is private."
-            ) from error
         raise DownloadError(
             f"{repository!r} is not a file, and could not be fetched from the Hugging Face hub "
             f"({type(error).__name__}). Check the name and the connection, then try again."
         ) from error
+    if weights is None:
+        raise NotFoundError(
+            f"{repository!r} is neither a file nor a model on the Hugging Face hub. Check the "
+            "spelling, and log in if the model is private."
+        )
+    return weights.parent
+
+
+def _hub_file(repository: str, name: str) -> Path | None:
+    """None if the repository has no such file."""
+    from huggingface_hub import errors, hf_hub_download
+
+    try:
+        return Path(hf_hub_download(repository, name))
+    except Exception as error:
+        replies = [getattr(each, "response", None) for each in (error, error.__cause__)]
+        is_absent = any(getattr(reply, "status_code", None) == 404 for reply in replies)
+        if is_absent and not isinstance(error, errors.RepositoryNotFoundError):
+            return None
+        raise

@@ -1,45 +1,43 @@
-"""Embeddings, a recurrent encoder and a CRF or softmax head."""
+"""Embeddings, an encoder and a CRF or softmax head."""
 
 import copy
+import functools
 import math
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from stackner.batch import Batch, as_sentences
+from stackner.batch import Batch
 from stackner.data import Dictionary, Sentence
-from stackner.data.corpus import require_layer
 from stackner.embeddings.base import TokenEmbeddings
 from stackner.fast import chain
-from stackner.fast.backend import has_int8
-from stackner.fast.network import TunedNetwork
-from stackner.files import PathLike, replacing
-from stackner.interop.flair_tags import NEW_FORMAT, OLD_FORMAT, FlairTagSet
+from stackner.fast.network import TunedEncoder
+from stackner.fast.products import TunedLinear
+from stackner.interop.imported_tags import IMPORTED_TAGSETS
 from stackner.metrics import Result, score_spans
-from stackner.models.classifier import Classifier
+from stackner.models.classifier import Classifier, Decoder, Network, Prediction
+from stackner.models.document_memory import reconsider
+from stackner.nn.attention import TransformerEncoder
 from stackner.nn.dropout import RowDropout
 from stackner.nn.heads import CRFHead, SoftmaxHead
-from stackner.nn.recurrent import RecurrentLayer
+from stackner.nn.recurrent import recurrent_layers
 from stackner.schemes import TokenSpan, drop_overlaps
 from stackner.tagset import TagSet
-
-
-class Tagging(NamedTuple):
-    """The prediction for one sentence."""
-
-    spans: list[TokenSpan]
-    scores: list[float]
-    distributions: list[list[float]] | None
 
 
 class SequenceTagger(Classifier):
     """Labels spans, such as names, or single tokens, such as parts of speech.
 
     `reproject_embeddings` puts a linear layer before the encoder; a number sets its width.
+    `attention_heads` and `feed_forward_size` shape the `"Transformer"` encoder, whose width is
+    `hidden_size`. `document_memory` is how far, in `tag` and `pipe`, a name's other mentions in
+    the same text sway its label.
     """
+
+    splits_sentences = True
 
     def __init__(
         self,
@@ -57,6 +55,9 @@ class SequenceTagger(Classifier):
         dropout: float = 0.0,
         word_dropout: float = 0.05,
         locked_dropout: float = 0.5,
+        attention_heads: int = 4,
+        feed_forward_size: int | None = None,
+        document_memory: float = 0.0,
     ) -> None:
         super().__init__()
         if not isinstance(embeddings, TokenEmbeddings):
@@ -72,17 +73,33 @@ class SequenceTagger(Classifier):
         if reproject_embeddings:
             inner = width if reproject_embeddings is True else reproject_embeddings
             self.reprojection, width = nn.Linear(width, inner), inner
-        layers = []
-        for _ in range(rnn_layers if use_rnn else 0):
-            layers.append(RecurrentLayer(rnn_type, width, hidden_size, bidirectional))
-            width = layers[-1].output_size
-        self.encoder = nn.ModuleList(layers)
+        depth = rnn_layers if use_rnn else 0
+        if depth and rnn_type == "Transformer":
+            shape = (hidden_size, depth, attention_heads, feed_forward_size or 4 * hidden_size)
+            self.encoder = nn.ModuleList(
+                [TransformerEncoder(width, *shape, dropout, bidirectional)]
+            )
+            width = hidden_size
+        else:
+            self.encoder = recurrent_layers(rnn_type, width, hidden_size, depth, bidirectional)
+            width = hidden_size * (1 + bidirectional) if depth else width
         self._set_tags(tag_dictionary, width)
+
+    @property
+    def document_memory(self) -> float:
+        return self.arguments["document_memory"]
+
+    @document_memory.setter
+    def document_memory(self, weight: float) -> None:
+        self.arguments["document_memory"] = weight
+
+    @property
+    def label_names(self) -> list[str]:
+        return self.tagset.types
 
     def _make_tagset(self) -> TagSet:
         tag_format = self.arguments["tag_format"]
-        is_imported = tag_format in (OLD_FORMAT, NEW_FORMAT)
-        return (FlairTagSet if is_imported else TagSet)(self.tag_dictionary, tag_format)
+        return IMPORTED_TAGSETS.get(tag_format, TagSet)(self.tag_dictionary, tag_format)
 
     def _set_tags(self, dictionary: Dictionary, width: int) -> None:
         self.tag_dictionary = self.arguments["tag_dictionary"] = copy.deepcopy(dictionary)
@@ -90,7 +107,7 @@ class SequenceTagger(Classifier):
         self.label_dictionary = Dictionary(add_unk=False, items=self.tagset.tags)
         self.output = nn.Linear(width, len(self.tagset.tags))
         self.head = (CRFHead if self.arguments["use_crf"] else SoftmaxHead)(self.tagset.allowed())
-        self._prepared: _Prepared | None = None
+        self._prepared = None
 
     def settle_label_kind(self, labels_spans: bool) -> None:
         """Let the first training data say whether a hand-made dictionary names spans or tokens."""
@@ -119,7 +136,7 @@ class SequenceTagger(Classifier):
             sources = [old_tags.index(tag) if tag in old_tags else 0 for tag in self.tagset.tags]
             sources.append(len(old_tags))
             self.head.transitions[:] = old_head.transitions[sources][:, sources]
-        self.facts.clear()
+        self.facts = {"trained_labels": self.facts.get("trained_labels", [])}
 
     def forward(self, batch: Batch, vectors: Tensor | None = None) -> Tensor:
         """`[tokens, tags]` scores, from the batch's `[tokens, width]` vectors if already known."""
@@ -130,125 +147,76 @@ class SequenceTagger(Classifier):
             rows = self.dropout(layer(rows, batch.lengths), batch.lengths, whole_words=False)
         return self.output(rows)
 
-    def evaluate(
-        self,
-        sentences: Iterable[Sentence],
-        gold_label_type: str,
-        out_path: PathLike | None = None,
-        mini_batch_size: int | None = None,
+    def gold(self, sentence: Sentence, layer: str) -> list[TokenSpan]:
+        return drop_overlaps(self.tagset.gold(sentence, layer))
+
+    def target(self, sentence: Sentence, dropped: Counter[str]) -> np.ndarray:
+        return np.array(self.tagset.encode(sentence, self.label_type, dropped))
+
+    def target_from(self, teacher: "SequenceTagger", distributions: np.ndarray) -> np.ndarray:
+        return self.tagset.respell(distributions, teacher.tagset)
+
+    def loss(self, emissions: Tensor, lengths: np.ndarray, targets: np.ndarray) -> Tensor:
+        return self.head.loss(emissions, lengths, targets)
+
+    def score(
+        self, sentences: list[Sentence], gold: list[list[TokenSpan]], found: list[list[TokenSpan]]
     ) -> Result:
-        """Score predictions against a layer of gold labels, which is left as it is.
+        scheme = self.tagset.scheme and "IOB2"
+        lengths = [len(sentence) for sentence in sentences]
+        return score_spans(gold, found, lengths, lambda *of: self.tagset.spell(*of, scheme))
 
-        `out_path` receives a line of `word gold prediction` for each token.
-        """
-        checked = [sentence for sentence in as_sentences(sentences) if sentence.words]
-        require_layer(checked, gold_label_type)
-        gold = [drop_overlaps(self.tagset.gold(sentence, gold_label_type)) for sentence in checked]
-        predicted = [tagging.spans for tagging in self._run(checked, mini_batch_size)]
-        if out_path is not None:
-            with replacing(out_path) as scratch, scratch.open("w", encoding="utf-8") as out:
-                for sentence, *columns in zip(checked, gold, predicted, strict=True):
-                    tags = [self.tagset.spell(spans, len(sentence), "IOB2") for spans in columns]
-                    out.writelines(
-                        " ".join(row) + "\n" for row in zip(sentence.words, *tags, strict=True)
-                    )
-                    out.write("\n")
-        return score_spans(gold, predicted)
+    def _side_by_side(self, sentence: Sentence, *columns: list[TokenSpan]) -> str:
+        tags = [self.tagset.spell(spans, len(sentence), "IOB2") for spans in columns]
+        rows = zip(sentence.words, *tags, strict=True)
+        # Whoever reads this file splits at spaces, so a value may hold none.
+        return "".join(" ".join("_".join(v.split()) for v in row) + "\n" for row in rows) + "\n"
 
-    def check_int8(self, sentences: Iterable[Sentence]) -> dict[str, float] | None:
-        """Compare int8 with float32 and record the result, which `precision="auto"` follows.
+    def _tuned_network(self, precision: str) -> Network:
+        encode = TunedEncoder(self.embeddings, self.reprojection, list(self.encoder), precision)
+        # Small, and nothing after it would average out its rounding.
+        output = TunedLinear(self.output.weight, self.output.bias, encode.widths, "float32")
+        return lambda batch: output(encode(batch))
 
-        Both are scored against the sentences' gold labels or, without any, against float32.
-        Returns None, and records nothing, where int8 cannot run or the scores prove nothing.
-        """
-        if self.device.type != "cpu" or not has_int8():
-            return None
-        checked = [sentence for sentence in as_sentences(sentences) if sentence.words]
-        predicted = {}
-        for precision in ("float32", "int8"):
-            with self._using_precision(precision):
-                predicted[precision] = [tagging.spans for tagging in self._run(checked)]
-        gold = [drop_overlaps(self.tagset.gold(sentence, self.label_type)) for sentence in checked]
-        reference = gold if any(gold) else predicted["float32"]
-        check = {
-            name: score_spans(reference, spans).main_score for name, spans in predicted.items()
-        }
-        if not check["float32"]:
-            return None
-        self.facts["int8_check"] = check | {"labels": sum(map(len, reference))}
-        return self.facts["int8_check"]
+    def decoder(self) -> Decoder:
+        transitions = self.head.transition_scores().detach().double().cpu().numpy()
+        return functools.partial(self._decode, transitions)
 
-    def _pads(self) -> bool:
-        return self.device.type != "cpu" or self.arguments["rnn_type"] != "LSTM"
-
-    def _computation(self, all_classes: bool) -> Callable[[Batch], list[Any]]:
-        prepared = self._prepared
-        if prepared is None or prepared.fingerprint != self._fingerprint(prepared.weights):
-            prepared = self._prepared = self._prepare()
-        return lambda batch: self._decode(batch, prepared, all_classes)
-
-    def _fingerprint(self, weights: list[nn.Parameter]) -> list[Any]:
-        """Changes when weights are written to or moved, or another precision is chosen."""
-        return [self.precision, *[(weight._version, weight.data_ptr()) for weight in weights]]
-
-    def _prepare(self) -> "_Prepared":
-        weights, device, precision = list(self.parameters()), self.device, self.precision
-
-        def plain_network(batch: Batch) -> np.ndarray:
-            with torch.autocast(device.type, torch.bfloat16, enabled=precision == "bfloat16"):
-                return self(batch).float().cpu().numpy()
-
-        layers: list[Any] = list(self.encoder)
-        return _Prepared(
-            TunedNetwork(self.embeddings, self.reprojection, layers, self.output, precision)
-            if device.type == "cpu"
-            else plain_network,
-            self.head.transition_scores().detach().double().cpu().numpy(),
-            self.tagset.continuations(),
-            weights,
-            self._fingerprint(weights),
-        )
-
-    def _decode(self, batch: Batch, prepared: "_Prepared", all_classes: bool) -> list[Tagging]:
-        emissions, lengths = prepared.network(batch), batch.lengths
-        path = chain.best_paths(emissions, lengths, prepared.transitions)
-        posterior = chain.posterior(emissions, lengths, prepared.transitions)
-        terms = chain.span_probabilities(posterior, path, lengths, prepared.continuations)
+    def _decode(
+        self, transitions: np.ndarray, emissions: np.ndarray, lengths: np.ndarray
+    ) -> list[Prediction]:
+        path = chain.best_paths(emissions, lengths, transitions)
+        posterior = chain.posterior(emissions, lengths, transitions)
+        terms = chain.span_probabilities(posterior, path, lengths, self.tagset.continuations)
         tags, opening, closing = path.tolist(), terms[0].tolist(), terms[1].tolist()
-        taggings, start = [], 0
-        for length in lengths.tolist():
-            spans = self.tagset.decode(tags[start : start + length])
+        marginals = posterior.marginals.astype(np.float32)
+        predictions, start = [], 0
+        for end in lengths.cumsum().tolist():
+            spans = self.tagset.decode(tags[start:end])
             scores = [
                 min(1.0, math.exp(opening[start + first] + closing[start + stop - 1]))
                 for first, stop, _ in spans
             ]
-            rows = posterior.marginals[start : start + length].tolist() if all_classes else None
-            taggings.append(Tagging(spans, scores, rows))
-            start += length
-        return taggings
+            predictions.append(
+                Prediction(spans, scores, marginals[start:end], emissions[start:end])
+            )
+            start = end
+        return predictions
 
-    def _annotate(self, sentence: Sentence, result: Tagging, layer: str) -> None:
+    def _predictions_in(self, documents: list[list[Sentence]]) -> list[Prediction]:
+        predictions = super()._predictions_in(documents)
+        if self.document_memory and self.tagset.scheme and len(predictions) > len(documents):
+            decode = self._prepare().decode
+            reconsider(documents, predictions, self.tagset, self.document_memory, decode)
+        return predictions
+
+    def _annotate(
+        self, sentence: Sentence, found: Prediction, layer: str, all_classes: bool
+    ) -> None:
         labels_spans = self.tagset.scheme is not None
         sentence.layers[layer] = {
             (first, stop) if labels_spans else first: ((value, score),)
-            for (first, stop, value), score in zip(result.spans, result.scores, strict=True)
+            for (first, stop, value), score in zip(found.spans, found.scores, strict=True)
         }
-        if result.distributions is not None:
-            sentence.tag_distributions[layer] = (self.tagset.tags, result.distributions)
-
-    def train(self, mode: bool = True) -> "SequenceTagger":
-        self._prepared = None  # fused optimizers write weights without marking them changed
-        return super().train(mode)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_prepared": None}
-
-
-class _Prepared(NamedTuple):
-    """What prediction derives from the weights, once."""
-
-    network: Callable[[Batch], np.ndarray]
-    transitions: np.ndarray
-    continuations: np.ndarray
-    weights: list[nn.Parameter]
-    fingerprint: list[Any]
+        if all_classes:
+            sentence.tag_distributions[layer] = (self.tagset.tags, found.distributions.tolist())

@@ -26,7 +26,9 @@ class SoftmaxHead(nn.Module):
         return self.penalties
 
     def loss(self, emissions: Tensor, lengths: np.ndarray, gold: np.ndarray) -> Tensor:
-        """The summed negative log likelihood of `gold` `[tokens]` under `[tokens, tags]`."""
+        """The summed loss of `[tokens, tags]` scores. `gold` is `[tokens]` tag indices, or a
+        teacher's `[tokens, tags]` marginals.
+        """
         targets = torch.from_numpy(gold).to(emissions.device)
         return nn.functional.cross_entropy(emissions.float(), targets, reduction="sum")
 
@@ -42,6 +44,8 @@ class CRFHead(SoftmaxHead):
         return self.transitions + self.penalties
 
     def loss(self, emissions: Tensor, lengths: np.ndarray, gold: np.ndarray) -> Tensor:
+        if gold.ndim == 2:
+            return _MarginalLoss.apply(emissions.float(), self.transition_scores(), lengths, gold)
         return _ChainLoss.apply(emissions.float(), self.transition_scores(), lengths, gold)
 
 
@@ -78,3 +82,24 @@ class _ChainLoss(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, scale: Tensor) -> tuple[Tensor, Tensor, None, None]:
         return ctx.gradients[0] * scale, ctx.gradients[1] * scale, None, None
+
+
+class _MarginalLoss(torch.autograd.Function):
+    """Follows the likelihood of a teacher's paths, whose gradient is the gap between marginals.
+
+    Marginals say nothing of pairs of tags, so only gold labels teach the transitions. The value,
+    which is for the log, is the cross-entropy of the marginals.
+    """
+
+    @staticmethod
+    def forward(
+        ctx: Any, emissions: Tensor, transitions: Tensor, lengths: np.ndarray, wanted: np.ndarray
+    ) -> Tensor:
+        scores, table = emissions.cpu().numpy(), transitions.double().cpu().numpy()
+        marginals = posterior(scores, lengths, table).marginals
+        ctx.gradient = emissions.new_tensor(marginals - wanted)
+        return emissions.new_tensor(-(wanted * np.log(marginals.clip(1e-12))).sum())
+
+    @staticmethod
+    def backward(ctx: Any, scale: Tensor) -> tuple[Tensor, None, None, None]:
+        return ctx.gradient * scale, None, None, None

@@ -5,6 +5,8 @@ import torch
 from torch import Tensor, nn
 
 _CELLS = {"LSTM": nn.LSTM, "GRU": nn.GRU, "RNN": nn.RNN}
+# Beyond this many times the rows, plus a few, long and short sequences are read apart.
+_MOST_PADDING, _FREE_PADDING = 2, 512
 
 
 def run_recurrent(
@@ -16,6 +18,15 @@ def run_recurrent(
     on a CPU, torch's packed sequences train several times slower.
     """
     rows = rows.float()  # as the weights are; mixed precision then lowers both together
+    if lengths.max() * len(lengths) > _MOST_PADDING * len(rows) + _FREE_PADDING:
+        is_long = lengths > lengths.max() // 2
+        places = np.argsort(~np.repeat(is_long, lengths), kind="stable")
+        halves = rows[places].split([lengths[is_long].sum(), lengths[~is_long].sum()])
+        outputs = [
+            run_recurrent(rnn, half, lengths[chosen], reverse)
+            for half, chosen in zip(halves, (is_long, ~is_long), strict=True)
+        ]
+        return torch.cat(outputs)[np.argsort(places)]
     lanes = np.repeat(np.arange(len(lengths)), lengths)
     stops = lengths.cumsum()
     places = np.arange(len(rows))
@@ -24,8 +35,8 @@ def run_recurrent(
     padded = rows.new_zeros(int(lengths.max()) * len(lengths), rows.shape[1]).index_copy(
         0, slots, rows
     )
-    outputs, _ = rnn(padded.view(-1, len(lengths), rows.shape[1]))
-    return outputs.flatten(0, 1).index_select(0, slots)
+    states, _ = rnn(padded.view(-1, len(lengths), rows.shape[1]))
+    return states.flatten(0, 1).index_select(0, slots)
 
 
 class RecurrentLayer(nn.Module):
@@ -34,7 +45,7 @@ class RecurrentLayer(nn.Module):
     def __init__(self, cell: str, input_size: int, hidden_size: int, bidirectional: bool) -> None:
         super().__init__()
         if cell not in _CELLS:
-            raise ValueError(f"Unknown rnn_type {cell!r}. Use one of {', '.join(_CELLS)}.")
+            raise ValueError(f"Unknown rnn_type {cell!r}. Use {', '.join(_CELLS)} or Transformer.")
         self.directions = nn.ModuleList(
             _CELLS[cell](input_size, hidden_size) for _ in range(1 + bidirectional)
         )
@@ -47,3 +58,10 @@ class RecurrentLayer(nn.Module):
             for index, rnn in enumerate(self.directions)
         ]
         return torch.cat(outputs, 1)
+
+
+def recurrent_layers(
+    cell: str, input_size: int, hidden_size: int, count: int, bidirectional: bool
+) -> nn.ModuleList:
+    sizes = [input_size, *[hidden_size * (1 + bidirectional)] * count][:count]
+    return nn.ModuleList(RecurrentLayer(cell, size, hidden_size, bidirectional) for size in sizes)

@@ -1,7 +1,8 @@
 """Trainers for taggers and character language models."""
 
 from stackner.datasets.text import TextCorpus
+from stackner.trainers.augmentation import Augmentation
 from stackner.trainers.language_model_trainer import LanguageModelTrainer
 from stackner.trainers.model_trainer import ModelTrainer
 
-__all__ = ["LanguageModelTrainer", "ModelTrainer", "TextCorpus"]
+__all__ = ["Augmentation", "LanguageModelTrainer", "ModelTrainer", "TextCorpus"]

@@ -1,12 +1,12 @@
 """The one training loop: rounds of steps, averaged weights, early stopping and exact resume.
 
-The schedule depends only on the steps taken and the scores seen, never on the planned length,
-so a run that is resumed or extended ends with the weights of one that never stopped.
+A run that is resumed ends with the weights of one that never stopped. Unless it anneals, the
+schedule depends only on the steps taken and the scores seen, so it can be extended too.
 """
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from typing import Any, Protocol
@@ -20,11 +20,14 @@ from tqdm import tqdm
 from stackner.fast.backend import has_bfloat16
 from stackner.model import Model
 from stackner.trainers.run_folder import RunFolder
+from stackner.trainers.team import Team
 
 # Flair programs pass rates meant for plain SGD (0.1, 20), at which Adam would diverge.
 _LOWEST_SGD_RATE = 0.05
 _MOST_AVERAGED_STEPS = 500
 _STALLS_PER_HALVING = 2
+_WARMUP_STEPS = 20
+_ANNEALED_WARMUP_SHARE = 0.05
 
 
 @dataclass
@@ -41,10 +44,11 @@ class Objective(Protocol):
 
     def title(self, round_index: int) -> str: ...
 
-    def steps(self, round_index: int) -> int: ...
+    def batches(self, round_index: int, rng: np.random.Generator) -> Sequence[Any]:
+        """The same in every process of a run."""
 
-    def losses(self, round_index: int, rng: np.random.Generator) -> Iterator[Tensor]:
-        """The mean loss of each batch of the round."""
+    def loss(self, batch: Any, share: slice) -> Tensor | None:
+        """What this process's share of the batch adds to its mean loss; None if it is empty."""
 
     def validate(self) -> Validation | None:
         """None where no data is held out."""
@@ -57,7 +61,10 @@ class Settings:
     optimizer: type[Optimizer] | None
     patience: int
     seed: int
-    warmup_steps: int = 20
+    # Whether the rate falls to zero over the planned rounds, rather than halving on stalls.
+    anneals: bool = False
+    # Weights that take another rate than `learning_rate`.
+    own_rates: dict[Tensor, float] = field(default_factory=dict)
 
 
 @dataclass
@@ -73,6 +80,7 @@ class Progress:
 def fit(model: Model, objective: Objective, settings: Settings, folder: RunFolder) -> Progress:
     """Train `model` in place. It ends with, and `folder` holds, the best averaged weights."""
     parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    folder.team.broadcast(list(model.state_dict().values()))
     optimizer = _make_optimizer(parameters, settings)
     averaged = [parameter.detach().clone() for parameter in parameters]
     best = [tensor.clone() for tensor in averaged]
@@ -80,18 +88,22 @@ def fit(model: Model, objective: Objective, settings: Settings, folder: RunFolde
     progress = Progress(**folder.restore(tensors, optimizer))
     folder.log(
         f"Training {sum(map(torch.numel, parameters)):,} weights with {type(optimizer).__name__} "
-        f"at rate {settings.learning_rate:.3g}, in {_training_dtype(model.device)}"
+        f"at rate {settings.learning_rate:.3g}, on {model.device}"
+        + " in bfloat16"
+        * has_bfloat16(model.device)
     )
     while len(progress.history) < settings.rounds and progress.stalls < settings.patience:
         index, started = len(progress.history), time.perf_counter()
         model.train()
-        train_loss = _train_round(model, objective, settings, optimizer, averaged, progress)
+        train_loss = _train_round(
+            model, objective, settings, optimizer, averaged, progress, folder.team
+        )
         model.eval()
         with _swapped_in(parameters, averaged):
-            validation = objective.validate()
+            validation = folder.team.from_leader(objective.validate)
             if is_best := _record(progress, train_loss, validation):
                 _copy(best, parameters)
-                model.save(folder.model_file)
+                folder.save(model)
         folder.checkpoint(tensors, optimizer, asdict(progress))
         folder.log(
             f"{objective.title(index)}: loss {train_loss:.4f}, "
@@ -113,36 +125,44 @@ def _train_round(
     optimizer: Optimizer,
     averaged: list[Tensor],
     progress: Progress,
+    team: Team,
 ) -> float:
     index, device = len(progress.history), model.device
-    parameters = optimizer.param_groups[0]["params"]
+    parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
     rng = np.random.default_rng([settings.seed, index])
-    losses, steps = objective.losses(index, rng), objective.steps(index)
-    is_mixed = _training_dtype(device) == "bfloat16"
+    batches = objective.batches(index, rng)
     total = 0.0
     with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
-        torch.manual_seed(int(rng.integers(2**62)))
-        for _ in tqdm(range(steps), objective.title(index), leave=False, disable=None):
-            with torch.autocast(device.type, torch.bfloat16, enabled=is_mixed):
-                loss = next(losses)
-            total += loss.item()
+        torch.manual_seed(int(rng.integers(2**62)) + team.rank)
+        bar = tqdm(batches, objective.title(index), leave=False, disable=team.rank > 0 or None)
+        for step, batch in enumerate(bar):
+            optimizer.zero_grad()
+            with mixed_precision(device):
+                loss = objective.loss(batch, team.share)
+            if loss is not None:
+                loss.backward()
+            total += team.sum_gradients(parameters, 0.0 if loss is None else loss.item())
             if not math.isfinite(total):
                 raise FloatingPointError(
                     "The loss is no longer a number. Lower learning_rate, and check that the "
                     "embeddings hold no NaN. The last checkpoint is untouched."
                 )
             progress.steps += 1
-            warmth = min(1.0, progress.steps / settings.warmup_steps)
-            optimizer.param_groups[0]["lr"] = settings.learning_rate * warmth / 2**progress.halvings
-            optimizer.zero_grad()
-            loss.backward()
+            done = (index + (step + 0.5) / len(batches)) / settings.rounds
+            factor = min(1.0, progress.steps / _WARMUP_STEPS)
+            if settings.anneals:
+                factor = min(factor, done / _ANNEALED_WARMUP_SHARE) * (1 - done)
+            else:
+                factor /= 2**progress.halvings
+            for group in optimizer.param_groups:
+                group["lr"] = group["full_rate"] * factor
             torch.nn.utils.clip_grad_norm_(parameters, objective.max_gradient_norm)
             optimizer.step()
             # Averaging the last tenth of the run gives the gain of a decayed rate at any stop.
             window = min(1 + progress.steps / 10, _MOST_AVERAGED_STEPS)
             for average, parameter in zip(averaged, parameters, strict=True):
                 average.lerp_(parameter.detach(), 1 / window)
-    return total / steps
+    return total / len(batches)
 
 
 def _record(progress: Progress, train_loss: float, validation: Validation | None) -> bool:
@@ -164,15 +184,24 @@ def _record(progress: Progress, train_loss: float, validation: Validation | None
 
 def _make_optimizer(parameters: list[Any], settings: Settings) -> Optimizer:
     rate = settings.learning_rate
+    by_rate: dict[float, list[Any]] = {}
+    for parameter in parameters:
+        by_rate.setdefault(settings.own_rates.get(parameter, rate), []).append(parameter)
+    groups = [{"params": members, "full_rate": own} for own, members in by_rate.items()]
     if settings.optimizer is not None:
-        return settings.optimizer(parameters, lr=rate)  # type: ignore[call-arg]
+        return settings.optimizer(groups, lr=rate)  # type: ignore[call-arg]
     if rate >= _LOWEST_SGD_RATE:
-        return torch.optim.SGD(parameters, lr=rate)
-    return torch.optim.AdamW(parameters, lr=rate, betas=(0.9, 0.98), fused=True)
+        return torch.optim.SGD(groups, lr=rate)
+    return torch.optim.AdamW(groups, lr=rate, betas=(0.9, 0.98), fused=True)
 
 
-def _training_dtype(device: torch.device) -> str:
-    return "bfloat16" if has_bfloat16(device) else "float32"
+def mixed_precision(device: torch.device) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))
+
+
+def round_title(round_index: int, rounds_per_epoch: int) -> str:
+    epoch, part = divmod(round_index, rounds_per_epoch)
+    return f"Epoch {epoch + 1}" + f", part {part + 1}/{rounds_per_epoch}" * (rounds_per_epoch > 1)
 
 
 @torch.no_grad()

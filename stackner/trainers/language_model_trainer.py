@@ -1,7 +1,6 @@
 """Training a character language model by truncated backpropagation through time."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 import torch
@@ -10,9 +9,10 @@ from torch.optim import Optimizer
 
 from stackner.datasets.text import TextCorpus
 from stackner.files import PathLike
-from stackner.language_model import LanguageModel
-from stackner.trainers.fit import Settings, Validation, fit
+from stackner.language_model import LanguageModel, State
+from stackner.trainers.fit import Settings, Validation, fit, round_title
 from stackner.trainers.run_folder import RunFolder
+from stackner.trainers.team import Team
 
 # A large text is checkpointed and validated about this often, however long an epoch is.
 _CHARACTERS_PER_ROUND = 4_000_000
@@ -45,6 +45,7 @@ class LanguageModelTrainer:
         patience: int = 8,
         seed: int = 0,
         resume: bool = False,
+        device: str | torch.device | None = None,
     ) -> dict[str, float | None]:
         """Train, leaving the best model in `base_path`. Returns the perplexities.
 
@@ -58,12 +59,12 @@ class LanguageModelTrainer:
         objective = _NextCharacter(self.model, self.corpus, sequence_length, mini_batch_size)
         rounds = max_epochs * objective.rounds_per_epoch
         settings = Settings(rounds, learning_rate, optimizer, patience, seed)
-        folder = RunFolder(base_path, resume)
+        folder = RunFolder(base_path, resume, Team(self.model, device))
         history = fit(self.model, objective, settings, folder).history
         valid = math.exp(min(row["loss"] for row in history))
         test = math.exp(objective.loss_on(self.corpus.test)) if len(self.corpus.test) > 1 else None
         self.model.facts["valid_perplexity"] = valid
-        self.model.save(folder.model_file)
+        folder.save(self.model)
         folder.log(f"Perplexity: validation {valid:.3f}" + (f", test {test:.3f}" if test else ""))
         return {"valid_perplexity": valid, "test_perplexity": test}
 
@@ -76,6 +77,7 @@ def _lanes(text: np.ndarray, count: int) -> np.ndarray:
 
 class _NextCharacter:
     max_gradient_norm = 0.25
+    state: State | None
 
     def __init__(self, model: LanguageModel, corpus: TextCorpus, length: int, lanes: int) -> None:
         self.model = model
@@ -86,28 +88,24 @@ class _NextCharacter:
         wanted_rounds = math.ceil(len(corpus.train) / _CHARACTERS_PER_ROUND)
         self.rounds_per_epoch = min(wanted_rounds, len(self.window_starts))
 
-    def _starts(self, round_index: int) -> range:
+    def batches(self, round_index: int, rng: np.random.Generator) -> range:
+        self.rng, self.state = rng, None
         part, total = round_index % self.rounds_per_epoch, len(self.window_starts)
         first, stop = (total * edge // self.rounds_per_epoch for edge in (part, part + 1))
         return self.window_starts[first:stop]
 
     def title(self, round_index: int) -> str:
-        epoch, part = divmod(round_index, self.rounds_per_epoch)
-        parts = f", part {part + 1}/{self.rounds_per_epoch}" if self.rounds_per_epoch > 1 else ""
-        return f"Epoch {epoch + 1}{parts}"
+        return round_title(round_index, self.rounds_per_epoch)
 
-    def steps(self, round_index: int) -> int:
-        return len(self._starts(round_index))
-
-    def losses(self, round_index: int, rng: np.random.Generator) -> Iterator[Tensor]:
-        state = None
-        for start in self._starts(round_index):
-            loss, (hidden, cell) = self.model.loss(
-                self.lanes[start : start + self.length + 1], state
-            )
-            yield loss
-            kept = torch.rand(hidden.shape[1], 1, device=hidden.device) >= _STATE_RESET_SHARE
-            state = (hidden * kept, cell * kept)
+    def loss(self, batch: int, share: slice) -> Tensor | None:
+        window = self.lanes[batch : batch + self.length + 1, share]
+        is_kept = self.rng.random((self.lanes.shape[1], 1)) >= _STATE_RESET_SHARE
+        if not window.size:
+            return None
+        loss, (hidden, cell) = self.model.loss(window, self.state)
+        kept = torch.from_numpy(is_kept[share]).to(hidden.device)
+        self.state = (hidden * kept, cell * kept)
+        return loss * window.shape[1] / self.lanes.shape[1]
 
     def loss_on(self, text: np.ndarray) -> float:
         count = max(1, min(_VALIDATION_LANES, len(text) // _SHORTEST_VALIDATION_LANE))

@@ -11,17 +11,26 @@ from torch.optim import Optimizer
 
 from stackner.errors import ModelError
 from stackner.files import PathLike
+from stackner.model import Model
 from stackner.store import MODEL_FILE, read_file, write_file
+from stackner.trainers.team import Team
 
 
 class RunFolder:
-    """Starting afresh in a used folder moves the earlier run's files into `previous/`."""
+    """Starting afresh in a used folder moves the earlier run's files into `previous/`.
 
-    def __init__(self, path: PathLike, resume: bool) -> None:
+    Of several processes, only the leader writes.
+    """
+
+    def __init__(self, path: PathLike, resume: bool, team: Team) -> None:
+        self.team = team
         self.path = Path(path)
         self.model_file = self.path / MODEL_FILE
         self._checkpoint_file = self.path / "checkpoint.safetensors"
         self._log_file = self.path / "training.log"
+        team.from_leader(lambda: self._open(resume))
+
+    def _open(self, resume: bool) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
         is_resuming = resume and self._checkpoint_file.exists()
         if not is_resuming and (self.model_file.exists() or self._checkpoint_file.exists()):
@@ -30,7 +39,12 @@ class RunFolder:
                 if file.exists():
                     file.replace(self.path / "previous" / file.name)
 
+    def save(self, model: Model) -> None:
+        self.team.from_leader(lambda: model.save(self.model_file))
+
     def log(self, message: str) -> None:
+        if self.team.rank:
+            return
         print(message, file=sys.stderr)
         with self._log_file.open("a", encoding="utf-8") as log:
             log.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {message}\n")
@@ -38,6 +52,8 @@ class RunFolder:
     def checkpoint(
         self, groups: dict[str, list[Any]], optimizer: Optimizer, progress: dict[str, Any]
     ) -> None:
+        if self.team.rank:
+            return
         tensors = _flatten(groups)
         plain_state: dict[str, Any] = {}
         for index, state in optimizer.state_dict()["state"].items():

@@ -8,59 +8,62 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from stackner.batch import Batch, group_by_size
+from stackner.batch import Batch, batches_of
 from stackner.data import Sentence
-from stackner.embeddings.base import TokenEmbeddings
+from stackner.embeddings.base import Embeddings, TokenEmbeddings
 from stackner.fast.threads import map_in_threads
 
 _MEMORY_BUDGET_BYTES = 2 << 30
-_BATCH_TOKENS = 4096
+_BATCH_TOKENS = 8192
 
 
 class VectorCache:
-    """The embeddings' rows for any batch of `sentences`: frozen parts stored, others computed."""
+    """The rows of `embeddings.parts()` for any batch: frozen parts stored, others computed."""
 
     def __init__(
-        self, embeddings: TokenEmbeddings, sentences: Sequence[Sentence], device: torch.device
+        self,
+        embeddings: Embeddings,
+        sentences: Sequence[Sentence],
+        device: torch.device,
+        precision: str = "float32",
     ) -> None:
         self._parts = embeddings.parts()
         self._sentences = sentences
         self._device = device
-        self._stops = np.cumsum([len(sentence) for sentence in sentences])
+        self._precision = precision
+        is_by_token = isinstance(self._parts[0], TokenEmbeddings)
+        self._edges = np.cumsum([0, *(len(each) if is_by_token else 1 for each in sentences)])
         self._stored = [self._compute(part) if part.is_frozen else None for part in self._parts]
 
     def _rows(self, indices: Sequence[int]) -> np.ndarray:
-        stops, sentences = self._stops, self._sentences
-        return np.concatenate([np.arange(stops[i] - len(sentences[i]), stops[i]) for i in indices])
+        return np.concatenate([np.arange(self._edges[i], self._edges[i + 1]) for i in indices])
 
-    def _compute(self, part: TokenEmbeddings) -> np.ndarray:
-        shape = (int(self._stops[-1]), part.embedding_length)
+    def _compute(self, part: Embeddings) -> Tensor:
+        shape = (int(self._edges[-1]), part.embedding_length)
         if 2 * shape[0] * shape[1] * len(self._parts) <= _MEMORY_BUDGET_BYTES:
-            stored = np.empty(shape, np.float16)
+            stored = torch.empty(shape, dtype=torch.float16)
         else:
             with tempfile.TemporaryFile() as spill:
-                stored = np.memmap(spill, np.float16, "w+", shape=shape)
+                stored = torch.from_numpy(np.memmap(spill, np.float16, "w+", shape=shape))
         is_on_cpu = self._device.type == "cpu"
         part.eval()
-        embed = part.tuned("float32") if is_on_cpu else part
-        groups = group_by_size([len(sentence) for sentence in self._sentences], _BATCH_TOKENS)
-        with tqdm(total=len(groups), desc="Embedding", leave=False, disable=None) as bar:
+        embed = part.tuned(self._precision) if is_on_cpu else part
+        batches = list(batches_of(self._sentences, _BATCH_TOKENS, part.reads_context))
+        with tqdm(total=len(batches), desc="Embedding", leave=False, disable=None) as bar:
 
-            def fill(group: list[int]) -> None:
-                vectors = embed(Batch([self._sentences[index] for index in group]))
-                stored[self._rows(group)] = vectors.detach().half().cpu().numpy()
+            def fill(indexed: tuple[list[int], Batch]) -> None:
+                stored[self._rows(indexed[0])] = embed(indexed[1]).detach().half().cpu()
                 bar.update()
 
-            map_in_threads(fill, groups, is_on_cpu)
+            map_in_threads(fill, batches, is_on_cpu)
         return stored
 
     def __call__(self, indices: Sequence[int]) -> tuple[Batch, Tensor]:
-        """The batch of those sentences and its `[tokens, width]` vectors."""
-        batch, rows = Batch([self._sentences[index] for index in indices]), self._rows(indices)
+        """The batch of those sentences and its `[rows, width]` vectors."""
+        batch = Batch([self._sentences[index] for index in indices])
+        rows = torch.from_numpy(self._rows(indices))
         blocks = [
-            part(batch)
-            if stored is None
-            else torch.from_numpy(stored[rows]).to(self._device).float()
+            part(batch) if stored is None else stored.index_select(0, rows).to(self._device).float()
             for part, stored in zip(self._parts, self._stored, strict=True)
         ]
         return batch, torch.cat(blocks, 1)

@@ -1,7 +1,7 @@
-"""The tags of an imported Flair tagger, read the way that Flair reads them.
+"""The tags of an imported tagger, read the way that its own library reads them.
 
-Flair's CRF has no constraints, so any sequence of tags can come out, and the spans depend on how
-its release mends the ill-formed ones.
+There are no constraints, so any sequence of tags can come out, and the spans depend on how that
+library, or its release, mends the ill-formed ones.
 """
 
 from collections import Counter
@@ -15,10 +15,11 @@ from stackner.schemes import TokenSpan
 from stackner.tagset import TagSet
 
 OLD_FORMAT, NEW_FORMAT = "flair-0.10", "flair-0.11"  # up to, and from, those releases
+HUB_FORMAT = "transformers"
 _OUTSIDE = ("O", "_", "")
 
 
-class FlairTagSet(TagSet):
+class ImportedTagSet(TagSet):
     """Keeps the dictionary's tags in their order."""
 
     def __init__(self, dictionary: Dictionary, tag_format: str) -> None:
@@ -27,7 +28,8 @@ class FlairTagSet(TagSet):
         prefixes = {tag[:2] for tag in self.tags}
         self.scheme = None
         if prefixes & {"B-", "I-", "S-"}:
-            self.scheme = "BIOES" if prefixes & {"S-", "E-"} else "IOB2"
+            marks = {"L-": "BILOU", "U-": "BILOU", "S-": "BIOES", "E-": "BIOES", "B-": "IOB2"}
+            self.scheme = next((name for mark, name in marks.items() if mark in prefixes), "IO")
         kinds = [schemes.parse_tag(tag)[1] if self.scheme else tag for tag in self.tags]
         self.types = [kind for kind in dict.fromkeys(kinds) if kind not in _OUTSIDE]
 
@@ -41,6 +43,14 @@ class FlairTagSet(TagSet):
         tags = [self.tags[index] for index in path]
         if self.scheme is None:
             return [(at, at + 1, tag) for at, tag in enumerate(tags) if tag not in _OUTSIDE]
+        return self._spans(tags)
+
+    def _spans(self, tags: list[str]) -> list[TokenSpan]:
+        return schemes.tags_to_spans(tags)
+
+
+class FlairTagSet(ImportedTagSet):
+    def _spans(self, tags: list[str]) -> list[TokenSpan]:
         runs: list[tuple[int, int, Counter[str]]] = []
         previous_prefix, previous_kind = "O", ""
         for at, tag in enumerate(tags):
@@ -58,3 +68,6 @@ class FlairTagSet(TagSet):
             runs.append((first, at + 1, votes))
             previous_prefix, previous_kind = prefix, kind
         return [(first, stop, votes.most_common(1)[0][0]) for first, stop, votes in runs]
+
+
+IMPORTED_TAGSETS = {OLD_FORMAT: FlairTagSet, NEW_FORMAT: FlairTagSet, HUB_FORMAT: ImportedTagSet}

@@ -1,0 +1,11 @@
+"""The models that ship in the package."""
+
+from pathlib import Path
+
+BUNDLED_FOLDER = Path(__file__).parent / "pretrained"
+_ALIASES = {"en-sentiment": "sentiment"}
+
+
+def bundled_files() -> dict[str, Path]:
+    files = {file.stem: file for file in sorted(BUNDLED_FOLDER.glob("*.safetensors"))}
+    return files | {alias: files[name] for alias, name in _ALIASES.items() if name in files}

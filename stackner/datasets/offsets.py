@@ -1,0 +1,114 @@
+"""Text and the character offsets of its annotations, as labelled sentences."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Sequence
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+from stackner.data import Sentence
+from stackner.data.context import link_sentences
+from stackner.errors import CorpusError
+from stackner.splitter import sentence_ends
+from stackner.tokenizer import Offsets, token_offsets
+
+
+class Mark(NamedTuple):
+    start: int
+    end: int
+    label: str
+    place: str  # the file and line, for errors
+    text: str | None = None  # what the tool says the offsets cover
+    score: float = 1.0
+
+
+def annotated_sentences(
+    text: str, marks: Sequence[Mark], layer: str, tokens: Offsets | None = None
+) -> list[Sentence]:
+    """A token is split where a mark cuts it, and a sentence never ends inside a mark.
+
+    With `tokens`, the text is one sentence made of them.
+    """
+    marks = _recounted(text, marks)
+    edges = sorted({edge for mark in marks for edge in mark[:2]})
+    offsets = [
+        piece
+        for start, end in (token_offsets(text) if tokens is None else tokens)
+        for piece in pairwise(
+            [start, *edges[bisect_right(edges, start) : bisect_left(edges, end)], end]
+        )
+    ]
+    words, starts = [text[start:end] for start, end in offsets], [start for start, _ in offsets]
+    spans = []
+    for mark in marks:
+        first, stop = bisect_left(starts, mark.start), bisect_left(starts, mark.end)
+        if first >= stop:
+            raise CorpusError(
+                f"{mark.place}: the {mark.label} span {mark.start}:{mark.end} covers no word. "
+                "Mend its offsets or remove it."
+            )
+        spans.append((first, stop, mark))
+    if tokens is None:
+        inside = {index for first, stop, _ in spans for index in range(first + 1, stop)}
+        stops = [stop for stop in sentence_ends(text, words, offsets) if stop not in inside]
+    else:
+        stops = [len(words)] if words else []
+    sentences, firsts = [], [0, *stops]
+    for first, stop in pairwise(firsts):
+        start, end = (0, len(text)) if len(stops) == 1 else (starts[first], offsets[stop - 1][1])
+        own_starts = [offset - start for offset in starts[first:stop]]
+        sentences.append(
+            Sentence.from_tokens(text[start:end], words[first:stop], own_starts, start)
+        )
+        sentences[-1].layers[layer] = {}
+        sentences[-1].starts_document = first == 0
+    for first, stop, mark in spans:
+        index = bisect_right(firsts, first) - 1
+        span = sentences[index][first - firsts[index] : stop - firsts[index]]
+        if all(label.value != mark.label for label in span.get_labels(layer)):
+            span.add_label(layer, mark.label, mark.score)
+    if len(sentences) > 1:
+        link_sentences(sentences)
+    return sentences
+
+
+def _recounted(text: str, marks: Sequence[Mark]) -> Sequence[Mark]:
+    """Offsets in code points. A tool in a browser counts an emoji as two, and one that read the
+    text on another system counts a line end as one; the text quoted by each mark tells which.
+    """
+    if (wrong := _first_wrong(text, marks)) is None:
+        return marks
+    widths: list[Callable[[int], int]] = [
+        lambda index: 1 + (text[index] > "\uffff"),
+        lambda index: text[index : index + 2] != "\r\n",
+    ]
+    for width in widths if wrong.text is not None else ():
+        counted = list(accumulate(map(width, range(len(text))), initial=0))
+        moved = [
+            mark._replace(
+                start=bisect_left(counted, mark.start), end=bisect_left(counted, mark.end)
+            )
+            for mark in marks
+        ]
+        if _first_wrong(text, moved) is None:
+            return moved
+    covered = f"is not inside the text, which has {len(text)} characters"
+    if 0 <= wrong.start < wrong.end <= len(text):
+        covered = f"covers {text[wrong.start : wrong.end][:60]!r}, not {str(wrong.text)[:60]!r}"
+    raise CorpusError(
+        f"{wrong.place}: the span {wrong.start}:{wrong.end} {covered}. Was the text changed after "
+        "it was annotated?"
+    )
+
+
+def _first_wrong(text: str, marks: Sequence[Mark]) -> Mark | None:
+    for mark in marks:
+        if not 0 <= mark.start < mark.end <= len(text):
+            return mark
+        quoted = text[mark.start : mark.end] if mark.text is None else mark.text
+        # Label Studio quotes a line break as a backslash and an n.
+        if text[mark.start : mark.end].split() not in (
+            quoted.split(),
+            quoted.replace("\\n", " ").split(),
+        ):
+            return mark
+    return None

@@ -1,0 +1,42 @@
+"""A corpus's labels as training targets, checked against the model."""
+
+import logging
+from collections import Counter
+
+import numpy as np
+
+from stackner.data import Sentence
+from stackner.errors import CorpusError
+from stackner.models import Classifier
+from stackner.trainers.examples import Example
+
+logger = logging.getLogger("stackner")
+
+
+def labels_in(model: Classifier, sentences: list[Sentence]) -> set[str]:
+    return {kind for each in sentences for *_, kind in model.gold(each, model.label_type)}
+
+
+def gold_examples(model: Classifier, sentences: list[Sentence]) -> list[Example]:
+    dropped: Counter[str] = Counter()
+    targets: list[np.ndarray] = [model.target(sentence, dropped) for sentence in sentences]
+    if dropped["overlapping"]:
+        logger.warning("%d spans overlap a longer one and were left out.", dropped["overlapping"])
+    return list(zip(sentences, targets, strict=True))
+
+
+def check_labels(model: Classifier, train: list[Sentence], dev: list[Sentence]) -> None:
+    trained, in_dev = labels_in(model, train), labels_in(model, dev)
+    if unknown := sorted(trained - set(model.label_names)):
+        raise CorpusError(
+            f"The training data has labels that the model lacks: {', '.join(unknown[:20])}. "
+            "Call add_labels([...]), or build it with corpus.make_label_dictionary."
+        )
+    if train and (unseen := sorted(in_dev - trained - set(model.facts.get("trained_labels", ())))):
+        logger.warning(
+            "Dev has types that train lacks, which count as missed: %s.", ", ".join(unseen)
+        )
+    if dev and not in_dev:
+        logger.warning(
+            "Dev has no %r labels, so the last epoch's model will be kept.", model.label_type
+        )

@@ -3,6 +3,8 @@
 from pathlib import Path
 
 BUNDLED_FOLDER = Path(__file__).parent / "pretrained"
+WORDS = "words-small"
+LANGUAGE_MODELS = ("news-forward-small", "news-backward-small")
 _ALIASES = {"en-sentiment": "sentiment"}
 
 

@@ -46,8 +46,9 @@ def replacing(path: PathLike) -> Iterator[Path]:
 def writing_text(path: PathLike) -> Iterator[IO[str]]:
     """UTF-8, or gzip of it, that appears at `path` only once it is whole."""
     opener: Any = gzip.open if Path(path).suffix == ".gz" else open
-    with replacing(path) as scratch, opener(scratch, "wt", encoding="utf-8", newline="") as out:
-        yield out
+    with replacing(path) as scratch:
+        with opener(scratch, "wt", encoding="utf-8", errors="backslashreplace", newline="") as out:
+            yield out
 
 
 def files_under(folder: PathLike) -> list[Path]:
@@ -72,7 +73,10 @@ def require_file(path: PathLike) -> Path:
 
 @contextmanager
 def open_text(
-    path: PathLike | None, encoding: str = "utf-8", newline: str | None = None
+    path: PathLike | None,
+    encoding: str = "utf-8",
+    newline: str | None = None,
+    errors: str = "strict",
 ) -> Iterator[IO[str]]:
     """Open plain or gzip text, or with None standard input. Errors name the file and remedy."""
     try:
@@ -82,7 +86,7 @@ def open_text(
     opener: Any = gzip.open if path and require_file(path).suffix == ".gz" else open
     source = os.dup(sys.stdin.fileno()) if path is None else path
     try:
-        with opener(source, "rt", encoding=codec, newline=newline) as stream:
+        with opener(source, "rt", encoding=codec, errors=errors, newline=newline) as stream:
             yield stream
     except UnicodeError as error:
         place = str(path or "Standard input")

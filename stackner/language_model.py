@@ -118,6 +118,22 @@ class LanguageModel(Model):
                     break
         return (prefix[::direction] + sampled)[::direction], total / max(1, len(sampled))
 
+    def sample_lines(self, count: int, longest: int, generator: torch.Generator) -> list[str]:
+        """Invent lines of at most `longest` characters, all at once."""
+        start = self.dictionary.get_idx_for_item(self.document_delimiter[-1:])
+        steps, state = [torch.full((1, count), start, device=self.device)], None
+        with evaluating(self):
+            for _ in range(longest):
+                logits, state = self(steps[-1], state)
+                logits[..., : self.dictionary.add_unk] = -math.inf
+                draws = torch.rand(count, 1, device=self.device, generator=generator)
+                chosen = torch.searchsorted(logits[0].softmax(1).cumsum(1), draws)
+                steps.append(chosen.clamp(max=len(self.dictionary) - 1).T)
+        lanes = torch.cat(steps[1:]).T.tolist()
+        texts = ["".join(map(self.dictionary.get_item_for_index, lane)) for lane in lanes]
+        direction = 1 if self.is_forward_lm else -1
+        return [text.split(self.document_delimiter)[0][::direction] for text in texts]
+
     def _as_read(self, text: str) -> np.ndarray:
         direction = 1 if self.is_forward_lm else -1
         return self.alphabet.encode(self.document_delimiter + normalize(text)[::direction])

@@ -1,9 +1,10 @@
 """From a name, a folder or a file to a model of the kind that was asked for."""
 
+import contextlib
 from pathlib import Path
 from typing import TypeVar
 
-from stackner.bundled import bundled_files
+from stackner.bundled import BUNDLED_FOLDER, LANGUAGE_MODELS, bundled_files
 from stackner.errors import ModelError, NotFoundError
 from stackner.files import PathLike
 from stackner.interop.torch_files import is_torch_file
@@ -34,7 +35,20 @@ def load_as(kind: type[Kind], source: PathLike) -> Kind:
     if not isinstance(model, kind):
         held = type(model).__name__
         raise ModelError(f"{path} holds a {held}, not a {kind.__name__}. Use {held}.load.")
+    if path.parent == BUNDLED_FOLDER:
+        name = "language-models" if path.stem in LANGUAGE_MODELS else path.stem
+        with contextlib.suppress(FileNotFoundError):
+            model.facts["card"] = (BUNDLED_FOLDER / f"{name}.md").read_text(encoding="utf-8")
     return model
+
+
+def names_language_model(source: str) -> bool:
+    """Rather than word vectors."""
+    from stackner.interop.downloads import FLAIR_LANGUAGE_MODELS
+
+    path = Path(source)
+    is_saved = path.is_dir() or path.suffix in (".pt", ".safetensors")
+    return is_saved or source in (*LANGUAGE_MODELS, *FLAIR_LANGUAGE_MODELS)
 
 
 def _find(source: PathLike) -> Path:

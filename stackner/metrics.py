@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+from stackner.error_view import ErrorView
 from stackner.schemes import TokenSpan, spans_to_tags
 
 Spans = Sequence[list[TokenSpan]]  # those of every sentence
+Scores = tuple[float, float, dict[str, dict[str, float]]]  # the first fields of a Result
 
 
 @dataclass
@@ -19,6 +21,7 @@ class Result:
     main_score: float
     accuracy: float
     classification_report: dict[str, dict[str, float]]
+    errors: ErrorView = field(repr=False, compare=False)
 
     @property
     def detailed_results(self) -> str:
@@ -69,27 +72,27 @@ def score_spans(
     found: Spans,
     lengths: list[int],
     spell: Callable[[list[TokenSpan], int], list[str]],
-) -> Result:
+) -> Scores:
     """Through seqeval. `spell` gives the tags whose accuracy is measured."""
     from seqeval.metrics import accuracy_score, classification_report
 
     accuracy = accuracy_score(*(list(map(spell, side, lengths)) for side in (gold, found)))
     if not any(gold) and not any(found):
-        return Result(0.0, accuracy, {})
+        return (0.0, accuracy, {})
     tags = [list(map(spans_to_tags, side, lengths)) for side in (gold, found)]
     rows: dict[str, Any] = classification_report(*tags, output_dict=True, zero_division=0)
     report = {
         name: {key: (int if key == "support" else float)(value) for key, value in row.items()}
         for name, row in rows.items()
     }
-    return Result(report["micro avg"]["f1-score"], accuracy, report)
+    return (report["micro avg"]["f1-score"], accuracy, report)
 
 
-def score_classes(gold: Spans, found: Spans) -> Result:
+def score_classes(gold: Spans, found: Spans) -> Scores:
     counts = Counts(gold, found)
     report = {kind: counts.row(kind) for kind in counts.types}
     overall = counts.row(*counts.types)
     means = {key: sum(row[key] for row in report.values()) / max(len(report), 1) for key in overall}
     report |= {"micro avg": overall, "macro avg": means | {"support": overall["support"]}}
     right = sum(set(a) == set(b) for a, b in zip(gold, found, strict=True))
-    return Result(overall["f1-score"], right / max(len(gold), 1), report)
+    return (overall["f1-score"], right / max(len(gold), 1), report)

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch import nn
 
+from stackner.cards import write_card
 from stackner.component import Component
-from stackner.files import PathLike
-from stackner.store import save_model
+from stackner.files import PathLike, writing_text
+from stackner.store import MODEL_FILE, save_model
 
 
 @contextmanager
@@ -53,3 +55,18 @@ class Model(Component):
     def save(self, path: PathLike) -> None:
         """Write one safetensors file. An interrupted write leaves any earlier file whole."""
         save_model(path, self, self.facts)
+
+    @property
+    def card(self) -> str:
+        """What the model is, in Markdown."""
+        return self.facts.get("card") or write_card(self, self.facts)
+
+    def export(self, folder: PathLike) -> None:
+        """Write the model and its card, as a folder to upload to the Hugging Face hub.
+
+        A README.md that is already there is kept.
+        """
+        self.save(Path(folder) / MODEL_FILE)
+        if not (readme := Path(folder) / "README.md").exists():
+            with writing_text(readme) as out:
+                out.write(f"---\nlibrary_name: stackner\n---\n{self.card}")

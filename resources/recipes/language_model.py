@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import torch
+from bundling import bundle, round_to_half
 
 from stackner import Dictionary, LanguageModel, LanguageModelTrainer, TextCorpus
 
@@ -40,6 +41,8 @@ def main(data: Path, work: Path, direction: str) -> None:
     model = LanguageModel(dictionary, is_forward, hidden_size=UNITS, embedding_size=32, dropout=0.0)
     trainer = LanguageModelTrainer(model, TextCorpus(text, dictionary, is_forward))
     trainer.train(work / f"news-{direction}-small", sequence_length=48, max_epochs=1, resume=True)
+    round_to_half(model)
+    bundle(f"news-{direction}-small", model)
 
 
 if __name__ == "__main__":

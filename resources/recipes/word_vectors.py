@@ -1,4 +1,4 @@
-"""Build `words-small`, the bundled word vectors, in WORK_FOLDER/bundle.
+"""Build `words-small`, the bundled word vectors.
 
 usage: word_vectors.py WORK_FOLDER
 
@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from bundling import bundle
 
 from stackner import Sentence, TransformerWordEmbeddings
 from stackner.batch import Batch
@@ -49,7 +50,7 @@ def main(work: Path) -> None:
     views = [skip_gram["vectors"], states_alone(words, bert)]
     vectors = np.hstack([principal_components(view, WIDTH_OF_A_VIEW) for view in views])
     table = WordTable.of(words, vectors, STEP, title_case=True)
-    table.save(work / "bundle" / "words-small.safetensors")
+    bundle("words-small", table)
 
 
 if __name__ == "__main__":

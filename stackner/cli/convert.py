@@ -1,53 +1,58 @@
-"""`stackner convert`: any model that loads, written in stackner's format."""
+"""`stackner convert`: annotations to CoNLL or JSONL, or any model to stackner's format."""
 
 import argparse
 from pathlib import Path
 from typing import Any
 
+from stackner.cli import options as shared
 from stackner.data import Document
+from stackner.datasets import write_sentences
 from stackner.errors import ModelError
 from stackner.files import open_text
 
+_MODEL_SUFFIXES = (".pt", ".bin", ".safetensors")
+
 
 def register(commands: Any) -> None:
-    parser = commands.add_parser(
-        "convert",
-        help="save a Flair model in stackner's format",
-        description="Save a tagger or language model as one safetensors file.",
-    )
-    parser.add_argument("model", metavar="MODEL", help="a Flair checkpoint, hub id or name")
+    summary = "write annotations as CoNLL or JSONL, or a model in stackner's format"
+    parser = shared.command(commands, "convert", summary, run)
+    parser.add_argument("source", metavar="SOURCE", help="annotations, or any model that loads")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE")
+    parser.add_argument("-f", "--format", choices=("conll", "jsonl"), help="default: by the suffix")
+    shared.add_annotations(parser)
     parser.add_argument(
         "--sample",
         type=Path,
         metavar="FILE",
-        help="typical text, one a line, on which to check int8 against float32",
+        help="for a model: typical text, one a line, on which to check int8 against float32",
     )
-    parser.add_argument("--encoding", default="utf-8", help="of the sample (default: utf-8)")
-    parser.set_defaults(run=run)
 
 
 def run(options: argparse.Namespace) -> None:
-    if (
-        options.output.exists()
-        and Path(options.model).exists()
-        and options.output.samefile(options.model)
-    ):
-        raise ModelError(f"{options.output} is the model itself. Name another file with -o.")
-    sentences = None
-    if options.sample:
-        with open_text(options.sample, options.encoding) as lines:
-            sentences = [sentence for line in lines for sentence in Document(line).sentences]
+    shared.refuse_overwriting(options.output, options.source, *filter(None, [options.sample]))
+    source = Path(options.source)
+    files = [source, *source.glob("*")]
+    is_model = any(file.suffix in _MODEL_SUFFIXES for file in [*files, options.output])
+    if options.sample or is_model or not (source.exists() or source.suffix):
+        _convert_model(options)
+    else:
+        sentences = shared.read_annotations(source, options)
+        write_sentences(sentences, options.output, options.label_type, options.format)
+    print(f"Wrote {options.output}")
 
+
+def _convert_model(options: argparse.Namespace) -> None:
     from stackner.loading import load_as
     from stackner.model import Model
-    from stackner.models import SequenceTagger
+    from stackner.models import Classifier
 
-    model = load_as(Model, options.model)
-    if sentences is not None:
-        if not isinstance(model, SequenceTagger):
-            raise ModelError(f"{options.model} is not a tagger. Leave out --sample.")
-        if check := model.check_int8(sentences):
+    model = load_as(Model, options.source)
+    if options.sample:
+        if not isinstance(model, Classifier):
+            raise ModelError(f"{options.source} gives no labels. Leave out --sample.")
+        with open_text(options.sample, options.encoding) as lines:
+            documents = [Document(line, model.splits_sentences) for line in lines]
+        if check := model.check_int8(each for text in documents for each in text.sentences):
             print(
                 f"int8 agrees with float32 at F1 {100 * check['int8']:.2f} over {check['labels']} "
                 f'labels, so precision="auto" will use {model.precision}.'
@@ -55,4 +60,3 @@ def run(options: argparse.Namespace) -> None:
         else:
             print("int8 was not checked: nothing was found in the sample, or this CPU lacks int8.")
     model.save(options.output)
-    print(f"Wrote {options.output}")

@@ -1,45 +1,50 @@
 """The output formats of `stackner tag`: each turns one tagged text into a string."""
 
-import json
 from collections.abc import Callable
+from html import escape
+from typing import Any
 
 from stackner.data import Document
-from stackner.schemes import spans_to_tags
-from stackner.tagset import labelled_spans
+from stackner.datasets.writing import conll_lines, json_line
+from stackner.render import spans_to_terminal, spans_to_text
 
-HTML_HEADER = '<!doctype html>\n<meta charset="utf-8">\n<title>Tagged text</title>\n'
-
-
-def _text(document: Document) -> str:
-    pieces, position = [], 0
-    for span in document.to_dict()["spans"]:
-        pieces += [document.text[position : span["start"]], f"[{span['text']}]({span['label']})"]
-        position = span["end"]
-    return "".join(pieces) + document.text[position:].removesuffix("\n") + "\n"
+Fields = dict[str, Any]
 
 
-def _jsonl(document: Document) -> str:
-    line = json.dumps(document.to_dict(), ensure_ascii=False)
-    for separator in "\x85\u2028\u2029":  # legal in JSON, but some readers end a line there
-        line = line.replace(separator, f"\\u{ord(separator):04x}")
-    return line + "\n"
+def _text(document: Document, fields: Fields, draw: Callable[..., str] = spans_to_text) -> str:
+    origin = (
+        draw(f"==> {fields['file']} <==\n", ())
+        if list(fields) == ["file"] and "\n" in document.text
+        else ""
+    )
+    return origin + draw(document.text, document.marks()).removesuffix("\n") + "\n"
 
 
-def _conll(document: Document) -> str:
-    lines = []
-    for sentence in document.sentences:
-        (layer,) = sentence.layers
-        if sentence.get_spans():
-            tags = spans_to_tags(labelled_spans(sentence, layer), len(sentence), "IOB2")
-        else:
-            tags = [token.tag for token in sentence]
-        lines += [*map("{}\t{}\n".format, sentence.words, tags), "\n"]
-    return "".join(lines)
+def _jsonl(document: Document, fields: Fields) -> str:
+    result = document.to_dict()
+    carried = {}
+    for name, value in fields.items():
+        # A field that the result would replace is kept under another name.
+        while name in result and result[name] != value or name in carried:
+            name = f"input_{name}"
+        carried[name] = value
+    return json_line(carried | result)
 
 
-FORMATS: dict[str, Callable[[Document], str]] = {
+def _conll(document: Document, fields: Fields) -> str:
+    layers = [layer for sentence in document.sentences for layer in sentence.layers]
+    return "".join(conll_lines(document.sentences, layers[0])) if layers else ""
+
+
+def _html(document: Document, fields: Fields) -> str:
+    origin = f"<h4>{escape(str(fields['file']))}</h4>" if "file" in fields else ""
+    return f"{origin}{document._repr_html_()}\n"
+
+
+FORMATS: dict[str, Callable[[Document, Fields], str]] = {
     "text": _text,
+    "colour": lambda document, fields: _text(document, fields, spans_to_terminal),
     "jsonl": _jsonl,
     "conll": _conll,
-    "html": lambda document: document._repr_html_() + "\n",
+    "html": _html,
 }

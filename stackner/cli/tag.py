@@ -2,28 +2,33 @@
 
 import argparse
 import gc
-import io
+import json
+import os
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from itertools import chain
+from contextlib import nullcontext
+from dataclasses import dataclass
+from itertools import chain, tee
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
-from stackner.cli.formats import FORMATS, HTML_HEADER
+from tqdm import tqdm
+
+from stackner.cli import options as shared
+from stackner.cli.formats import FORMATS
+from stackner.cli.inputs import Inputs, Record, add_layout
 from stackner.errors import CorpusError
-from stackner.files import open_text, replacing, require_file
+from stackner.files import plain_suffix, writing_text
+from stackner.render import page_head
+from stackner.streams import windows
 
 # Up to this many characters, running the kernels uncompiled beats starting the compiler.
 _SHORT_JOB = 1500
+_BY_SUFFIX = {".jsonl": "jsonl", ".conll": "conll", ".html": "html"}
 
 
 def register(commands: Any) -> None:
-    parser = commands.add_parser(
-        "tag",
-        help="label text",
-        description="Label TEXT, files or standard input, where each line is one text.",
-    )
+    parser = shared.command(commands, "tag", "label TEXT, files or standard input", run)
     source = parser.add_mutually_exclusive_group()
     source.add_argument("text", nargs="?", metavar="TEXT")
     source.add_argument(
@@ -33,72 +38,98 @@ def register(commands: Any) -> None:
         action="extend",
         type=Path,
         metavar="FILE",
-        help="text files, plain or gzip",
+        help="text, JSONL or CSV files, plain or gzip, or folders of them",
     )
-    parser.add_argument(
-        "-m", "--model", default="ner", help="a name, file or training folder (default: ner)"
-    )
-    parser.add_argument("-f", "--format", choices=FORMATS, default="text")
+    parser.add_argument("-f", "--format", choices=FORMATS, help="default: by -o's suffix, or text")
     parser.add_argument(
         "-o", "--output", type=Path, metavar="FILE", help="default: standard output"
     )
+    shared.add_model(parser)
+    add_layout(parser)
+    shared.add_encoding(parser)
     parser.add_argument(
-        "--whole", action="store_true", help="read each file as one text, as wrapped prose needs"
+        "--ray", nargs="?", const="local", metavar="ADDRESS", help="on a local Ray, or that cluster"
     )
-    parser.add_argument("--encoding", default="utf-8", help="of the input (default: utf-8)")
-    parser.add_argument("--precision", default="auto", help="auto, float32, bfloat16 or int8")
-    parser.set_defaults(run=run)
+    parser.add_argument("--workers", type=shared.positive, metavar="N", help="for --ray")
 
 
-def run(options: argparse.Namespace) -> None:
-    for path in options.input or ():
-        require_file(path)
-        if options.output and options.output.exists() and options.output.samefile(path):
-            raise CorpusError(f"{path} is both input and output. Name another file with -o.")
+@dataclass
+class Job:
+    model: Any
+    format: str
+    threshold: float
+    device: str | None = None
+
+    def lines(self, records: Iterable[Record]) -> Iterator[str]:
+        originals, copies = tee(records)
+        documents = self.model.pipe((text for text, _ in copies), self.threshold)
+        for document, record in zip(documents, originals, strict=True):
+            yield FORMATS[self.format](document, record.fields)
+
+    def __call__(self, chunk: bytes) -> bytes:
+        """On a Ray worker: from records to lines, both as JSON."""
+        self.model.to(self.device)
+        return json.dumps(list(self.lines(map(Record._make, json.loads(chunk))))).encode()
+
+
+def run(options: argparse.Namespace) -> int:
+    if options.workers and not options.ray:
+        raise ValueError("--workers counts Ray's workers. Add --ray, or set OMP_NUM_THREADS.")
+    shared.refuse_overwriting(options.output, *options.input or (), options.model)
+    inputs = Inputs(options.input, options)
+    records = iter(inputs if options.text is None else [Record(options.text, {})])
     gc.disable()  # importing torch makes many objects and no garbage
     try:
         from stackner.fast.jit import interpreted
         from stackner.models import Classifier
 
-        model = Classifier.load(options.model, precision=options.precision)
+        device = None if options.ray else options.device
+        model = Classifier.load(options.model, device, options.precision)
     finally:
         gc.freeze()
         gc.enable()
-    is_typed = options.text is None and not options.input and sys.stdin.isatty()
-    is_short, texts = (False, _texts(options)) if is_typed else _peek(_texts(options))
-    with interpreted(is_short), _output(options.output) as out:
-        out.write(HTML_HEADER if options.format == "html" else "")
-        for document in map(model.tag, texts) if is_typed else model.pipe(texts):
-            out.write(FORMATS[options.format](document))
-
-
-def _texts(options: argparse.Namespace) -> Iterator[str]:
-    if options.text is not None:
-        yield options.text
-        return
-    for source in options.input or [None]:
-        with open_text(source, options.encoding, newline="") as stream:
-            yield from (
-                [stream.read()] if options.whole else (line.rstrip("\r\n") for line in stream)
-            )
-
-
-def _peek(texts: Iterator[str]) -> tuple[bool, Iterable[str]]:
-    """Whether the whole job is short, and its texts."""
-    first, size = [], 0
-    for text in texts:
-        first.append(text)
-        if (size := size + len(text) + 1) > _SHORT_JOB:
-            return False, chain(first, texts)
-    return True, first
-
-
-@contextmanager
-def _output(path: Path | None) -> Iterator[IO[str]]:
-    if path is None:
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(encoding="utf-8")
-        yield sys.stdout
+    job = Job(model, _format(options), options.threshold, options.device)
+    if job.format == "conll" and not model.splits_sentences:
+        raise CorpusError("CoNLL has no place for the label of a whole text. Use -f jsonl.")
+    is_short = False
+    if options.ray:
+        lines = _on_ray(job, records, options)
+    elif options.text is None and not options.input and sys.stdin.isatty():
+        lines = (line for record in records for line in job.lines([record]))
     else:
-        with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as out:
-            yield out
+        is_short, records = _peek(records)
+        lines = job.lines(records)
+    is_quiet = is_short or (options.output is None and sys.stdout.isatty())
+    output = writing_text(options.output) if options.output else nullcontext(sys.stdout)
+    with interpreted(is_short), output as out:
+        out.write(page_head("Tagged text") if job.format == "html" else "")
+        for line in tqdm(lines, "Tagging", unit=" texts", disable=is_quiet or None):
+            out.write(line)
+    if inputs.skipped:
+        print(f"stackner: left out {inputs.skipped}; all the rest is tagged.", file=sys.stderr)
+    return int(inputs.skipped > 0)
+
+
+def _format(options: argparse.Namespace) -> str:
+    name = options.format or _BY_SUFFIX.get(plain_suffix(options.output or Path()), "text")
+    is_seen = options.output is None and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    return "colour" if name == "text" and is_seen else name
+
+
+def _on_ray(job: Job, records: Iterable[Record], options: argparse.Namespace) -> Iterator[str]:
+    from stackner.ray import map_on_ray
+
+    chunks = (json.dumps(window).encode() for window in windows(records))
+    gpus = int(str(options.device).startswith("cuda"))
+    for result in map_on_ray(job, chunks, options.ray, options.workers, gpus):
+        yield from json.loads(result)
+
+
+def _peek(records: Iterator[Record]) -> tuple[bool, Iterator[Record]]:
+    """Whether the whole job is short, and its records."""
+    first, size = [], 0
+    for record in records:
+        first.append(record)
+        if (size := size + len(record.text) + 1) > _SHORT_JOB:
+            return False, chain(first, records)
+    return True, iter(first)

@@ -6,7 +6,7 @@ from stackner.data.context import link_sentences
 from stackner.data.labels import Label
 from stackner.data.sentence import Sentence
 from stackner.data.views import Span, Token
-from stackner.render import spans_to_html
+from stackner.render import page_head, spans_to_html
 
 
 class Document:
@@ -56,6 +56,16 @@ class Document:
         plain = f'Document[{len(self.sentences)}]: "{self.text}"'
         return f"{plain} → [{', '.join(labels)}]" if labels else plain
 
+    def marks(self) -> list[tuple[int, int, str]]:
+        """`(start, end, label)` for drawing. The labels of a whole text make one mark."""
+        result = self.to_dict()
+        classes = ", ".join(label["label"] for label in result.get("labels", ()))
+        whole = [(0, len(self.text.rstrip()), classes)] if classes else []
+        return [(span["start"], span["end"], span["label"]) for span in result["spans"]] or whole
+
+    def to_html(self) -> str:
+        """A whole page, which needs no other file."""
+        return page_head("Tagged text") + self._repr_html_()
+
     def _repr_html_(self) -> str:
-        marks = [(span["start"], span["end"], span["label"]) for span in self.to_dict()["spans"]]
-        return spans_to_html(self.text, marks)
+        return spans_to_html(self.text, self.marks())

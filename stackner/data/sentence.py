@@ -181,7 +181,12 @@ class Sentence(Labelled):
         return self.to_tagged_string()
 
     def _repr_html_(self) -> str:
-        marks = [(span.start_position, span.end_position, span.tag) for span in self.get_spans()]
+        marks = [
+            (at.start_position, at.end_position, label.value)
+            if isinstance(at := label.data_point, Span | Token)
+            else (len(self._text), len(self._text), label.value)
+            for label in self.labels
+        ]
         return spans_to_html(self._text, marks)
 
     def to_dict(self, layer: str | None = None) -> dict[str, Any]:

@@ -20,7 +20,8 @@ def read_conllu(path: PathLike, layer: str, encoding: str) -> list[Sentence]:
     with open_text(path, encoding) as stream:
         blocks = list(blocks_of(stream.read()))
     for block in blocks:
-        rows, numbers, joined = [], [], {}
+        rows, numbers = [], []
+        joined: dict[str, bool] = {}
         for number, line in zip(block.numbers, block.lines, strict=True):
             row = line.split("\t") if "\t" in line else line.split()
             if several := re.fullmatch(r"(\d{1,6})-(\d{1,6})", row[0]):  # words written as one

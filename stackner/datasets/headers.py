@@ -2,9 +2,9 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from stackner.errors import CorpusError
 from stackner.files import LONGEST_TEXT, PathLike, open_text
@@ -14,7 +14,7 @@ WORD_NAMES = ("word", "words", "token", "tokens", "form")
 TEXT_NAMES = ("text", "sentence", "review", "content")
 TAG_NAMES = ("ner", "nertag", "nertags", "tag", "tags", "label", "labels", "entity", "iob", "bio")
 CLASS_NAMES = ("class", "category", "sentiment", "topic")
-_MOST_TITLE_LINES = 20
+MOST_TITLE_LINES = 20
 
 
 class Header(NamedTuple):
@@ -24,6 +24,8 @@ class Header(NamedTuple):
 
     def column(self, *wanted: str) -> int | None:
         """The column with the first of these names, whatever its case and punctuation."""
+        if wanted[0] in self.names:
+            return self.names.index(wanted[0])
         plain = list(map(plain_name, self.names))
         return next((plain.index(name) for name in map(plain_name, wanted) if name in plain), None)
 
@@ -33,12 +35,19 @@ def plain_name(name: str) -> str:
 
 
 def find_header(path: PathLike, encoding: str, *required: Sequence[str]) -> Header | None:
-    """The first row, below any title, with a column for each of the `required` sets of names."""
     with open_text(path, encoding) as stream:
-        lines = list(islice(stream, _MOST_TITLE_LINES))
+        return header_among(list(islice(stream, MOST_TITLE_LINES)), *required)
+
+
+def header_among(lines: list[str], *required: Sequence[str]) -> Header | None:
+    """The first row, below any title, with a column for each of the `required` sets of names."""
     for number, line in enumerate(lines, 1):
         for separator in SEPARATORS:
-            names = [name.strip().strip('"') for name in line.split(separator)]
+            if separator not in line and any(other in line for other in SEPARATORS):
+                continue
+            names = [
+                name.strip() for name in next(csv.reader([line[:100_000]], delimiter=separator), [])
+            ]
             header = Header(number, separator, names)
             columns = {header.column(*wanted) for wanted in required}
             if None not in columns and len(columns) == len(required):
@@ -53,29 +62,63 @@ def likeliest_separator(lines: Sequence[str], among: str = SEPARATORS) -> str:
 def read_rows(
     path: PathLike, encoding: str, separator: str, after_line: int = 0, has_quotes: bool = True
 ) -> Iterator[tuple[int, list[str]]]:
-    """Each row and the line that it starts on."""
-    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_TEXT))  # it can only be set for all
+    def refuse(problem: str) -> None:
+        raise CorpusError(problem)
+
     with open_text(path, encoding, newline="") as stream:
-        quoting = csv.QUOTE_MINIMAL if has_quotes else csv.QUOTE_NONE
         lines = islice(stream, after_line, None)
-        reader = csv.reader(lines, delimiter=separator, quoting=quoting, strict=True)  # type: ignore[arg-type]
-        number = after_line + 1
+        yield from rows_in(lines, path, separator, after_line, refuse, has_quotes)
+
+
+def rows_in(
+    lines: Iterator[str],
+    name: PathLike,
+    separator: str,
+    after_line: int,
+    report: Callable[[str], None],
+    has_quotes: bool = True,
+) -> Iterator[tuple[int, list[str]]]:
+    """Each row and the line that it starts on. A quote left open costs its own line alone."""
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_TEXT))  # it can only be set for all
+    quoting: Any = csv.QUOTE_MINIMAL if has_quotes else csv.QUOTE_NONE
+    taken: list[str] = []
+    put_back: list[str] = []
+
+    def feed() -> Iterator[str]:
+        while line := put_back.pop() if put_back else next(lines, ""):
+            taken.append(line)
+            yield line
+
+    number = after_line + 1
+    while True:
         try:
-            for row in reader:
+            for row in csv.reader(feed(), delimiter=separator, quoting=quoting, strict=True):
                 yield number, row
-                number = after_line + reader.line_num + 1
+                number += len(taken)
+                taken.clear()
+            return
         except csv.Error as error:
-            raise CorpusError(
-                f'{path}, line {number}: {error}. Close the quotes; inside them, write one as "".'
-            ) from error
+            if separator == "\t":
+                # Plain tab-separated text, whose quotes are only part of it.
+                yield number, taken[0].rstrip("\r\n").split(separator)
+            else:
+                report(f'{name}, line {number}: {error}. Close the quotes; inside them, write "".')
+            number += 1
+            put_back += taken[:0:-1]
+            taken.clear()
+
+
+def distinct(names: list[str]) -> list[str]:
+    """A name that is empty or repeats an earlier one gets its column's number."""
+    return [
+        name if name and name not in names[:index] else f"{name}_{index}"
+        for index, name in enumerate(names)
+    ]
 
 
 def has_csv_quotes(path: PathLike, encoding: str, separator: str) -> bool:
     """Tab-separated files come both ways: as a spreadsheet writes them, and with bare quotes."""
     if separator != "\t":
         return True
-    try:
-        rows = [row for _, row in read_rows(path, encoding, separator) if len(row) > 1]
-    except CorpusError:
-        return False
+    rows = [row for _, row in read_rows(path, encoding, separator) if len(row) > 1]
     return not any("\t" in value for row in rows for value in row)

@@ -1,6 +1,7 @@
 """Unlabelled text for character language models, memory-mapped so that size is no limit."""
 
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from stackner.files import PathLike, files_under, open_text
 from stackner.normalize import normalize
 
 _CHUNK_CHARACTERS = 1 << 20
+_SAMPLED_CHARACTERS, _MOST_CHARACTERS = 10_000_000, 4000
 _MOST_HELD_OUT = 200_000
 
 
@@ -45,6 +47,17 @@ class TextCorpus:
             raise CorpusError(f"{path} has too little text to train and validate on. Add more.")
         step = 1 if forward else -1
         self.train, self.valid, self.test = train[::step], valid[::step], test[::step]
+
+
+def alphabet_of(path: PathLike, encoding: str = "utf-8") -> Dictionary:
+    """The usual characters, and any others that are common in the text, whatever its script."""
+    counts: Counter[str] = Counter()
+    files = _split_files(Path(path))["train"]
+    for file in files:
+        with open_text(file, encoding) as text:
+            counts.update(normalize(text.read(_SAMPLED_CHARACTERS // len(files) + 1)))
+    common = [letter for letter, count in counts.most_common(_MOST_CHARACTERS) if count > 1]
+    return Dictionary(items=[*Dictionary.load("chars"), *common])
 
 
 def _split_files(path: Path) -> dict[str, list[Path]]:

@@ -2,6 +2,7 @@
 
 from stackner.embeddings.base import DocumentEmbeddings, TokenEmbeddings
 from stackner.embeddings.character import CharacterEmbeddings
+from stackner.embeddings.default import bundled_embeddings
 from stackner.embeddings.document import DocumentPoolEmbeddings, DocumentRNNEmbeddings
 from stackner.embeddings.elmo import ELMoEmbeddings
 from stackner.embeddings.flair import FlairEmbeddings
@@ -25,4 +26,5 @@ __all__ = [
     "TransformerDocumentEmbeddings",
     "TransformerWordEmbeddings",
     "WordEmbeddings",
+    "bundled_embeddings",
 ]

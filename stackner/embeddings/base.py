@@ -20,6 +20,8 @@ class Embeddings(Component):
     embedding_length: int
     # Whether a sentence's rows depend on `sentence.context`.
     reads_context = False
+    # Whether int8 changes these vectors too little to matter, even to training.
+    suits_int8 = False
     # The rate at which to train these weights, where the usual one would wreck them.
     learning_rate: float | None = None
 

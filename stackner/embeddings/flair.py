@@ -22,6 +22,8 @@ class FlairEmbeddings(TokenEmbeddings):
     one character sooner.
     """
 
+    suits_int8 = True
+
     def __init__(
         self, model: PathLike | LanguageModel, fine_tune: bool = False, with_whitespace: bool = True
     ) -> None:

@@ -30,6 +30,7 @@ class PooledFlairEmbeddings(TokenEmbeddings):
     """
 
     reads_context = True
+    suits_int8 = True
 
     def __init__(
         self,

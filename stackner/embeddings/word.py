@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from stackner.embeddings.base import TokenEmbeddings
 from stackner.interop.vectors import read_vectors
 from stackner.loading import load_as
 from stackner.model import Model
+from stackner.store import is_ours
 
 _DIGIT = re.compile(r"\d")
 
@@ -84,12 +86,18 @@ class WordEmbeddings(TokenEmbeddings):
     gensim's `KeyedVectors`.
 
     A word is looked up as written, then lower-cased, then with its digits as `#` and as `0`.
-    One that is still missing gets zeros.
+    One that is still missing gets zeros. `lower_capitalized` first makes `Oslo` into `oslo`, but
+    leaves `USA` as it is.
     """
 
-    def __init__(self, embeddings: Any, fine_tune: bool = False) -> None:
+    def __init__(
+        self, embeddings: Any, fine_tune: bool = False, lower_capitalized: bool = False
+    ) -> None:
         super().__init__()
-        if isinstance(embeddings, str) and embeddings in bundled_files():
+        self.lower_capitalized = lower_capitalized
+        if isinstance(embeddings, str | Path) and (
+            embeddings in bundled_files() or is_ours(Path(embeddings))
+        ):
             embeddings = load_as(WordTable, embeddings)
         elif not isinstance(embeddings, WordTable):
             embeddings = WordTable.of(*read_vectors(embeddings))
@@ -99,5 +107,13 @@ class WordEmbeddings(TokenEmbeddings):
         self.table.requires_grad_(fine_tune)
         self.embedding_length = self.table.matrix.shape[1]
 
+    def store_in_8_bits(self) -> None:
+        """Freeze the vectors, in a quarter of the room."""
+        step = float(self.table.matrix.detach().abs().max()) * (self.table.step or 1) / 127
+        self.table = self.table.stored_as(step).to(self.table.device)
+        self.arguments |= {"embeddings": self.table, "fine_tune": False}
+
     def forward(self, batch: Batch) -> Tensor:
+        if self.lower_capitalized:
+            return self.table([word if word.isupper() else word.lower() for word in batch.words])
         return self.table(batch.words)

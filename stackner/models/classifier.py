@@ -1,7 +1,7 @@
 """What every model that labels sentences shares: loading, precision and the one predict loop."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
 
@@ -15,24 +15,25 @@ from stackner.data import Document, Sentence
 from stackner.data.context import documents_of
 from stackner.data.corpus import require_layer
 from stackner.embeddings.base import Embeddings
+from stackner.error_view import ErrorView
 from stackner.fast.backend import has_int8
 from stackner.fast.threads import map_in_threads, worker_count
 from stackner.files import PathLike, writing_text
-from stackner.metrics import Result, micro_f1
+from stackner.metrics import Result, Scores, micro_f1
 from stackner.model import Model, checked_device, evaluating
+from stackner.models.long_sentences import windowed
 from stackner.schemes import TokenSpan
+from stackner.streams import windows
 
 PRECISIONS = ("auto", "float32", "bfloat16", "int8")
 # The most F1, on a scale of 0 to 1, that int8 may lose on dev and still be chosen by "auto".
 INT8_TOLERANCE = 0.001
 
 # Sizes are in characters. A window is sorted by length and cut into batches.
-_WINDOW = 400_000
 _LARGEST_BATCH = 56_000
 _SMALLEST_SHARED_BATCH = 1_000
 
 Self = TypeVar("Self", bound="Classifier")
-Item = TypeVar("Item")
 
 
 Network = Callable[[Batch], np.ndarray]
@@ -117,10 +118,12 @@ class Classifier(Model):
         label_name: str | None = None,
         return_probabilities_for_all_classes: bool = False,
         verbose: bool = False,
+        threshold: float = 0.0,
     ) -> None:
         """Label sentences in place, replacing the layer `label_name` (by default, the model's).
 
         Batches are sized by their text; `mini_batch_size` also caps their number of sentences.
+        Labels scored below `threshold` are dropped.
         """
         if mini_batch_size is not None and mini_batch_size < 1:
             raise ValueError(f"mini_batch_size must be at least 1, not {mini_batch_size}.")
@@ -129,26 +132,26 @@ class Classifier(Model):
         if verbose:
             total = len(sentences) if isinstance(sentences, list | tuple) else None
             checked = tqdm(checked, "Tagging", total, unit=" sentences")
-        for window in _windows(checked):
-            predictions = self.predictions(window, mini_batch_size)
+        for window in windows(checked):
+            predictions = _above(threshold, self.predictions(window, mini_batch_size))
             self._write(window, predictions, layer, return_probabilities_for_all_classes)
 
-    def tag(self, text: str) -> Document:
+    def tag(self, text: str, threshold: float = 0.0) -> Document:
         """Label raw text of any length."""
-        return self._tag([Document(text, self.splits_sentences)])[0]
+        return self._tag([Document(text, self.splits_sentences)], threshold)[0]
 
-    def pipe(self, texts: Iterable[str]) -> Iterator[Document]:
+    def pipe(self, texts: Iterable[str], threshold: float = 0.0) -> Iterator[Document]:
         """`tag` many texts: lazily, in order, and batched across texts."""
         if isinstance(texts, str | bytes):
             raise TypeError("pipe expects an iterable of texts. For one text, call `tag(text)`.")
         documents = (Document(text, self.splits_sentences) for text in texts)
-        return (tagged for window in _windows(documents) for tagged in self._tag(window))
+        return (tagged for window in windows(documents) for tagged in self._tag(window, threshold))
 
-    def _tag(self, documents: list[Document]) -> list[Document]:
-        parts = [part for document in documents for part in _windows(document.sentences)]
-        for window in _windows(parts, lambda part: sum(len(each.text) for each in part)):
+    def _tag(self, documents: list[Document], threshold: float) -> list[Document]:
+        parts = [part for document in documents for part in windows(document.sentences)]
+        for window in windows(parts, lambda part: sum(len(each.text) for each in part)):
             sentences = [sentence for part in window for sentence in part]
-            self._write(sentences, self._predictions_in(window), self.label_type)
+            self._write(sentences, _above(threshold, self._predictions_in(window)), self.label_type)
         return documents
 
     def _write(
@@ -201,6 +204,8 @@ class Classifier(Model):
         out_path: PathLike | None = None,
         mini_batch_size: int | None = None,
         by_document: bool = False,
+        threshold: float = 0.0,
+        exclude_labels: Collection[str] = (),
     ) -> Result:
         """Score predictions against a layer of gold labels, which is left as it is.
 
@@ -209,20 +214,28 @@ class Classifier(Model):
         """
         checked = [sentence for sentence in as_sentences(sentences) if sentence.words]
         require_layer(checked, gold_label_type)
-        gold = [self.gold(sentence, gold_label_type) for sentence in checked]
-        predicted: list[list[TokenSpan]] = []
         if by_document:
-            for documents in _windows(documents_of(checked), lambda part: 100 * len(part)):
-                predicted += [each.spans for each in self._predictions_in(documents)]
+            parts = windows(documents_of(checked), lambda part: 100 * len(part))
+            found = (self._predictions_in(part) for part in parts)
         else:
-            predicted = self._spans(checked, mini_batch_size)
+            found = (self.predictions(part, mini_batch_size) for part in windows(checked))
+        gold, predicted = (
+            [[span for span in spans if span[2] not in exclude_labels] for spans in side]
+            for side in (
+                [self.gold(sentence, gold_label_type) for sentence in checked],
+                [each.spans for part in found for each in _above(threshold, part)],
+            )
+        )
         if out_path is not None:
             with writing_text(out_path) as out:
                 out.writelines(map(self._side_by_side, checked, gold, predicted))
-        return self.score(checked, gold, predicted)
+        return self.compare(checked, gold, predicted)
 
-    def _spans(self, sentences: list[Sentence], most: int | None = None) -> list[list[TokenSpan]]:
-        return [each.spans for part in _windows(sentences) for each in self.predictions(part, most)]
+    def compare(
+        self, sentences: list[Sentence], gold: list[list[TokenSpan]], found: list[list[TokenSpan]]
+    ) -> Result:
+        errors = ErrorView(sentences, gold, found, self.splits_sentences)
+        return Result(*self._scores(errors), errors)
 
     def check_int8(self, sentences: Iterable[Sentence]) -> dict[str, float] | None:
         """Compare int8 with float32 and record the result, which `precision="auto"` follows.
@@ -236,7 +249,9 @@ class Classifier(Model):
         predicted = {}
         for precision in ("float32", "int8"):
             with self._using_precision(precision):
-                predicted[precision] = self._spans(checked)
+                predicted[precision] = [
+                    each.spans for part in windows(checked) for each in self.predictions(part)
+                ]
         gold = [self.gold(sentence, self.label_type) for sentence in checked]
         reference = gold if any(gold) else predicted["float32"]
         check = {name: micro_f1(reference, spans) for name, spans in predicted.items()}
@@ -255,6 +270,7 @@ class Classifier(Model):
                     return self(batch).float().cpu().numpy()
 
             network = self._tuned_network(precision) if device.type == "cpu" else plain_network
+            network = windowed(network, by_token=self.splits_sentences)
             prepared = _Prepared(network, self.decoder(), weights, self._fingerprint(weights))
             self._prepared = prepared
         return prepared
@@ -281,6 +297,9 @@ class Classifier(Model):
         """The labels that the model can give."""
         raise NotImplementedError
 
+    def add_labels(self, labels: Iterable[str]) -> None:
+        raise NotImplementedError
+
     def gold(self, sentence: Sentence, layer: str) -> list[TokenSpan]:
         raise NotImplementedError
 
@@ -300,9 +319,7 @@ class Classifier(Model):
         """A function from scores and the sentences' lengths to predictions, for these weights."""
         raise NotImplementedError
 
-    def score(
-        self, sentences: list[Sentence], gold: list[list[TokenSpan]], found: list[list[TokenSpan]]
-    ) -> Result:
+    def _scores(self, compared: ErrorView) -> Scores:
         raise NotImplementedError
 
     def _tuned_network(self, precision: str) -> Network:
@@ -320,21 +337,11 @@ class Classifier(Model):
 _NOTHING = Prediction([], [], np.zeros((0, 0)), np.zeros((0, 0)))
 
 
-def _windows(
-    items: Iterable[Item], size_of: Callable[[Any], int] = lambda item: len(item.text)
-) -> Iterator[list[Item]]:
-    """Runs of items small enough to hold at once. Those before a bad item are not lost."""
-    window: list[Item] = []
-    size = 0
-    try:
-        for item in items:
-            window.append(item)
-            size += size_of(item) + 20  # even an empty text takes room
-            if size >= _WINDOW:
-                yield window
-                window, size = [], 0
-    except Exception:
-        yield window
-        raise
-    if window:
-        yield window
+def _above(threshold: float, predictions: list[Prediction]) -> list[Prediction]:
+    if not 0 <= threshold <= 1:
+        raise ValueError(f"threshold is a probability from 0 to 1, not {threshold}.")
+    for index, found in enumerate(predictions if threshold else ()):
+        kept = [at for at, score in enumerate(found.scores) if score >= threshold]
+        spans, scores = [found.spans[at] for at in kept], [found.scores[at] for at in kept]
+        predictions[index] = found._replace(spans=spans, scores=scores)
+    return predictions

@@ -13,11 +13,12 @@ from torch import Tensor, nn
 from stackner.batch import Batch
 from stackner.data import Dictionary, Sentence
 from stackner.embeddings.base import TokenEmbeddings
+from stackner.error_view import ErrorView
 from stackner.fast import chain
 from stackner.fast.network import TunedEncoder
 from stackner.fast.products import TunedLinear
 from stackner.interop.imported_tags import IMPORTED_TAGSETS
-from stackner.metrics import Result, score_spans
+from stackner.metrics import Scores, score_spans
 from stackner.models.classifier import Classifier, Decoder, Network, Prediction
 from stackner.models.document_memory import reconsider
 from stackner.nn.attention import TransformerEncoder
@@ -159,12 +160,10 @@ class SequenceTagger(Classifier):
     def loss(self, emissions: Tensor, lengths: np.ndarray, targets: np.ndarray) -> Tensor:
         return self.head.loss(emissions, lengths, targets)
 
-    def score(
-        self, sentences: list[Sentence], gold: list[list[TokenSpan]], found: list[list[TokenSpan]]
-    ) -> Result:
-        scheme = self.tagset.scheme and "IOB2"
-        lengths = [len(sentence) for sentence in sentences]
-        return score_spans(gold, found, lengths, lambda *of: self.tagset.spell(*of, scheme))
+    def _scores(self, compared: ErrorView) -> Scores:
+        lengths = [len(sentence) for sentence in compared.sentences]
+        spell = functools.partial(self.tagset.spell, scheme="IOB2")
+        return score_spans(compared.gold, compared.predicted, lengths, spell)
 
     def _side_by_side(self, sentence: Sentence, *columns: list[TokenSpan]) -> str:
         tags = [self.tagset.spell(spans, len(sentence), "IOB2") for spans in columns]

@@ -11,8 +11,9 @@ from torch import Tensor, nn
 from stackner.batch import Batch
 from stackner.data import Dictionary, Sentence
 from stackner.embeddings.base import DocumentEmbeddings
+from stackner.error_view import ErrorView
 from stackner.errors import CorpusError
-from stackner.metrics import Result, score_classes
+from stackner.metrics import Scores, score_classes
 from stackner.models.classifier import Classifier, Decoder, Network, Prediction
 from stackner.schemes import TokenSpan
 
@@ -92,10 +93,8 @@ class TextClassifier(Classifier):
         loss = losses.binary_cross_entropy_with_logits if self.multi_label else losses.cross_entropy
         return loss(emissions.float(), torch.from_numpy(targets).to(self.device), reduction="sum")
 
-    def score(
-        self, sentences: list[Sentence], gold: list[list[TokenSpan]], found: list[list[TokenSpan]]
-    ) -> Result:
-        return score_classes(gold, found)
+    def _scores(self, compared: ErrorView) -> Scores:
+        return score_classes(compared.gold, compared.predicted)
 
     def _side_by_side(self, sentence: Sentence, *columns: list[TokenSpan]) -> str:
         labels = [",".join(value for *_, value in column) for column in columns]

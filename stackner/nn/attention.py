@@ -30,7 +30,7 @@ class _Layer(nn.Module):
         for indices, mask in groups:
             padded = projected.index_select(0, indices.flatten())
             split = padded.view(*indices.shape, 3, self.heads, -1).permute(2, 0, 3, 1, 4)
-            mixed = nn.functional.scaled_dot_product_attention(*split.unbind(), attn_mask=mask)
+            mixed = nn.functional.scaled_dot_product_attention(split[0], split[1], split[2], mask)
             attended.append(mixed.transpose(1, 2).reshape(indices.numel(), -1))
         unpadded = torch.cat(attended).index_select(0, order)
         rows = self.norms[0](rows + self.dropout(self.attention_output(unpadded)))

@@ -102,5 +102,5 @@ class ELMo(nn.Module):
             below = layers[depth][side]
             states = lstm(below, lengths, reverse=side == 1)
             layers[-1].append(states + below if depth and self.has_skips else states)
-        is_word = np.array(indices) > 1
+        is_word = torch.tensor(indices, device=rows.device) > 1
         return [torch.cat(halves, 1)[is_word] for halves in layers]

@@ -19,13 +19,11 @@ Example = tuple[Sentence, np.ndarray]
 class Examples:
     """The targets are all gold indices, or all probabilities."""
 
-    def __init__(
-        self, model: Classifier, examples: Sequence[Example], precision: str = "float32"
-    ) -> None:
+    def __init__(self, model: Classifier, examples: Sequence[Example]) -> None:
         self.model = model
         self.sentences = [sentence for sentence, _ in examples]
         self.targets = [target for _, target in examples]
-        self._vectors = VectorCache(model.embeddings, self.sentences, model.device, precision)
+        self._vectors = VectorCache(model.embeddings, self.sentences, model.device, is_rough=True)
 
     def batches(self, order: np.ndarray, size: int) -> list[list[int]]:
         """The examples in `order`, grouped by length; the order decides between equals."""

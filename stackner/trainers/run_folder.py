@@ -1,4 +1,4 @@
-"""The files of one training run: the best model, the checkpoint and the log."""
+"""The files of one training run: the best model, the checkpoint, the log and the curves."""
 
 import sys
 import time
@@ -10,10 +10,13 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from stackner.errors import ModelError
-from stackner.files import PathLike
+from stackner.files import PathLike, writing_text
 from stackner.model import Model
 from stackner.store import MODEL_FILE, read_file, write_file
+from stackner.trainers.curves import curves_svg
 from stackner.trainers.team import Team
+
+CURVES_FILE = "curves.svg"
 
 
 class RunFolder:
@@ -35,17 +38,23 @@ class RunFolder:
         is_resuming = resume and self._checkpoint_file.exists()
         if not is_resuming and (self.model_file.exists() or self._checkpoint_file.exists()):
             (self.path / "previous").mkdir(exist_ok=True)
-            for file in (self.model_file, self._checkpoint_file, self._log_file):
+            for file in (
+                self.model_file,
+                self._checkpoint_file,
+                self._log_file,
+                self.path / CURVES_FILE,
+            ):
                 if file.exists():
                     file.replace(self.path / "previous" / file.name)
 
     def save(self, model: Model) -> None:
         self.team.from_leader(lambda: model.save(self.model_file))
 
-    def log(self, message: str) -> None:
+    def log(self, message: str, is_shown: bool = True) -> None:
         if self.team.rank:
             return
-        print(message, file=sys.stderr)
+        if is_shown:
+            print(message, file=sys.stderr)
         with self._log_file.open("a", encoding="utf-8") as log:
             log.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {message}\n")
 
@@ -66,6 +75,8 @@ class RunFolder:
             "plain_state": plain_state,
         }
         write_file(self._checkpoint_file, "training checkpoint", description, tensors)
+        with writing_text(self.path / CURVES_FILE) as out:
+            out.write(curves_svg(progress["history"]))
 
     def restore(self, groups: dict[str, list[Any]], optimizer: Optimizer) -> dict[str, Any]:
         """Fill the tensors and the optimizer from the checkpoint, if any; return its progress."""

@@ -36,21 +36,22 @@ class Supervision:
         batch_size: int,
         augmentation: Augmentation | None,
         lessons: Lessons | None,
-        embedding_precision: str,
         most_batches: int | None,
+        ignored: set[str],
     ) -> None:
+        """`ignored` are types that dev does not mark, so finding them is no mistake."""
         self.model = model
         self.batch_size = batch_size
         self.augmentation = augmentation
         self.lessons = lessons
         self.most_batches = most_batches
-        self.precision = embedding_precision
+        self.ignored = ignored
         self.rounds_per_epoch = lessons.parts if lessons else 1
         is_delicate = any(p.learning_rate and not p.is_frozen for p in model.embeddings.parts())
         self.max_gradient_norm = 1.0 if is_delicate else 5.0
-        self.train = Examples(model, train, self.precision)
+        self.train = Examples(model, train)
         self.dev_labels = [model.gold(sentence, model.label_type) for sentence, _ in dev]
-        self.dev = Examples(model, dev if any(self.dev_labels) else [], self.precision)
+        self.dev = Examples(model, dev if any(self.dev_labels) else [])
 
     def title(self, round_index: int) -> str:
         return round_title(round_index, self.rounds_per_epoch)
@@ -71,7 +72,7 @@ class Supervision:
             else:
                 taught[index - len(gold)] = (sentence, taught[index - len(gold)][1])
         for fresh in (copies, taught):
-            examples = Examples(self.model, fresh, self.precision)
+            examples = Examples(self.model, fresh)
             steps += self._steps(examples, rng.permutation(len(fresh)))
         # One divisor for all batches, so that a token weighs the same in a short sentence.
         self._rows_per_step = sum(examples.rows(batch) for examples, batch in steps) / len(steps)
@@ -93,17 +94,23 @@ class Supervision:
         indices = batch.indices[share]
         return batch.examples.loss(indices)[0] / self._rows_per_step if indices else None
 
-    @torch.no_grad()
     def validate(self) -> Validation | None:
         if not self.dev.targets:
             return None
+        loss, found = self.score_dev()
+        f1 = micro_f1(self.dev_labels, found)
+        return Validation(f1, loss, f"dev loss {loss:.4f}, dev F1 {f1:.4f}")
+
+    @torch.no_grad()
+    def score_dev(self) -> tuple[float, list[list[TokenSpan]]]:
+        """The mean loss, and the labels found in each sentence."""
         decode, everything = self.model.decoder(), np.arange(len(self.dev.targets))
-        total, gold, found = 0.0, [], []
+        total, found = 0.0, {}
         for indices in self.dev.batches(everything, _DEV_BATCH):
             with mixed_precision(self.model.device):
                 loss, emissions, lengths = self.dev.loss(indices)
             total += loss.item()
-            gold += [self.dev_labels[index] for index in indices]
-            found += [each.spans for each in decode(emissions.float().cpu().numpy(), lengths)]
-        f1, mean_loss = micro_f1(gold, found), total / self.dev.rows(everything.tolist())
-        return Validation(f1, mean_loss, f"dev loss {mean_loss:.4f}, dev F1 {f1:.4f}")
+            predictions = decode(emissions.float().cpu().numpy(), lengths)
+            for index, prediction in zip(indices, predictions, strict=True):
+                found[index] = [span for span in prediction.spans if span[2] not in self.ignored]
+        return total / self.dev.rows(everything.tolist()), [found[index] for index in sorted(found)]

@@ -19,6 +19,7 @@ from stackner.trainers.examples import Example
 _TOKENS_PER_FILE = 20_000
 # A part of an epoch mixes this many files, from anywhere in the text.
 _FILES_PER_PART = 16
+_HELD_OUT_SHARE = 0.1  # of all the text, and at most one file
 
 
 def label_texts(teacher: Classifier, texts: Iterable[str | Sentence], folder: Path) -> list[Path]:
@@ -66,7 +67,16 @@ class Lessons:
         self, files: list[Path], teacher: Classifier, student: Classifier, seed: int
     ) -> None:
         self._files, self._teacher, self._student, self._seed = files, teacher, student, seed
+        self._held_out = 0
         self.parts = math.ceil(len(files) / _FILES_PER_PART)
+
+    def hold_out(self) -> list[Sentence]:
+        """Take some sentences out of the lessons, with the teacher's labels as their gold ones."""
+        words = read_file(self._files[0])[1]["words"]
+        self._held_out = int(len(words) * min(1, _HELD_OUT_SHARE * len(self._files)))
+        sentences = list(map(Sentence, words[: self._held_out]))
+        self._teacher.predict(sentences, label_name=self._student.label_type)
+        return sentences
 
     def read(self, epoch: int, part: int) -> list[Example]:
         order = np.random.default_rng([self._seed, epoch]).permutation(len(self._files))
@@ -74,9 +84,10 @@ class Lessons:
         for index in order[part :: self.parts]:
             _, description, tensors = read_file(self._files[index])
             rows, start = tensors["probabilities"].float().numpy(), 0
-            for words in description["words"]:
+            for position, words in enumerate(description["words"]):
                 stop = start + (len(words) if self._teacher.splits_sentences else 1)
-                target = self._student.target_from(self._teacher, rows[start:stop])
-                examples.append((Sentence(words), target))
+                if index or position >= self._held_out:
+                    target = self._student.target_from(self._teacher, rows[start:stop])
+                    examples.append((Sentence(words), target))
                 start = stop
         return examples

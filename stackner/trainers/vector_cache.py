@@ -11,6 +11,7 @@ from tqdm import tqdm
 from stackner.batch import Batch, batches_of
 from stackner.data import Sentence
 from stackner.embeddings.base import Embeddings, TokenEmbeddings
+from stackner.fast.backend import has_bfloat16, has_int8
 from stackner.fast.threads import map_in_threads
 
 _MEMORY_BUDGET_BYTES = 2 << 30
@@ -25,15 +26,18 @@ class VectorCache:
         embeddings: Embeddings,
         sentences: Sequence[Sentence],
         device: torch.device,
-        precision: str = "float32",
+        is_rough: bool = False,
     ) -> None:
+        """`is_rough` allows a lower precision, whose noise is far below that of dropout."""
         self._parts = embeddings.parts()
         self._sentences = sentences
         self._device = device
-        self._precision = precision
+        self._is_rough = is_rough
         is_by_token = isinstance(self._parts[0], TokenEmbeddings)
         self._edges = np.cumsum([0, *(len(each) if is_by_token else 1 for each in sentences)])
-        self._stored = [self._compute(part) if part.is_frozen else None for part in self._parts]
+        self._stored = [
+            self._compute(part) if part.is_frozen and sentences else None for part in self._parts
+        ]
 
     def _rows(self, indices: Sequence[int]) -> np.ndarray:
         return np.concatenate([np.arange(self._edges[i], self._edges[i + 1]) for i in indices])
@@ -47,7 +51,10 @@ class VectorCache:
                 stored = torch.from_numpy(np.memmap(spill, np.float16, "w+", shape=shape))
         is_on_cpu = self._device.type == "cpu"
         part.eval()
-        embed = part.tuned(self._precision) if is_on_cpu else part
+        precision = "bfloat16" if self._is_rough and has_bfloat16(self._device) else "float32"
+        if self._is_rough and part.suits_int8 and has_int8():
+            precision = "int8"
+        embed = part.tuned(precision) if is_on_cpu else part
         batches = list(batches_of(self._sentences, _BATCH_TOKENS, part.reads_context))
         with tqdm(total=len(batches), desc="Embedding", leave=False, disable=None) as bar:
 

@@ -1,0 +1,51 @@
+"""The report of conlleval, the CoNLL shared tasks' scorer."""
+
+from stackner.datasets.table import SPAN_TAG
+from stackner.errors import CorpusError
+from stackner.files import PathLike, open_text
+from stackner.metrics import Counts
+from stackner.schemes import tags_to_spans
+
+
+def conlleval_report(path: PathLike, encoding: str = "utf-8") -> str:
+    """For a file whose last two columns are the gold tag and the predicted one."""
+    pairs, width = [], 0
+    tokens = right = 0
+    with open_text(path, encoding) as lines:
+        for number, line in enumerate(lines, 1):
+            fields = line.rstrip().split("\t") if line.count("\t") > 1 else line.split()
+            if not line.strip() or fields[0] in ("-X-", "-DOCSTART-"):
+                pairs.append(("O", "O"))
+                continue
+            width = width or max(len(fields), 2)
+            if len(fields) != width:
+                raise CorpusError(
+                    f"{path}, line {number}: it has {len(fields)} columns, not {width}. Each line "
+                    "ends in the gold tag and the predicted one."
+                )
+            gold, found = (_upper_prefix(tag.strip()) for tag in fields[-2:])
+            pairs.append((gold, found))
+            tokens, right = tokens + 1, right + (gold == found)
+    if not tokens:
+        raise CorpusError(f"{path} has no tokens. Check that it is the right file.")
+    counts = Counts(*([tags_to_spans(tags)] for tags in zip(*pairs, strict=True)))
+    return "\n".join(
+        [
+            f"processed {tokens} tokens with {counts.gold.total()} phrases; "
+            f"found: {counts.found.total()} phrases; correct: {counts.correct.total()}.",
+            f"accuracy: {100 * right / tokens:6.2f}%; {_scores(counts.row(*counts.types))}",
+            *(
+                f"{kind:>17}: {_scores(counts.row(kind))}  {counts.found[kind]}"
+                for kind in counts.types
+            ),
+        ]
+    )
+
+
+def _upper_prefix(tag: str) -> str:
+    return tag[0].upper() + tag[1:] if tag == "o" or SPAN_TAG.match(tag) else tag
+
+
+def _scores(row: dict[str, float]) -> str:
+    precision, recall, f1 = (100 * row[key] for key in ("precision", "recall", "f1-score"))
+    return f"precision: {precision:6.2f}%; recall: {recall:6.2f}%; FB1: {f1:6.2f}"

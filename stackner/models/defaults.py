@@ -1,0 +1,91 @@
+"""The model to train when the user has chosen none."""
+
+from typing import Any, NamedTuple
+
+from stackner.data import Corpus, Dictionary
+from stackner.embeddings import (
+    DocumentRNNEmbeddings,
+    FlairEmbeddings,
+    StackedEmbeddings,
+    TokenEmbeddings,
+    TransformerDocumentEmbeddings,
+    TransformerWordEmbeddings,
+    WordEmbeddings,
+    bundled_embeddings,
+)
+from stackner.errors import CorpusError, ModelError
+from stackner.loading import names_language_model
+from stackner.models import Classifier, SequenceTagger, TextClassifier
+
+
+class Task(NamedTuple):
+    layer: str
+    labels: Dictionary
+    is_classification: bool
+    is_multi_label: bool
+
+
+def task_of(corpus: Corpus, layer: str, teacher: Classifier | None = None) -> Task:
+    """What the training set asks for or, without one, what the teacher gives."""
+    if teacher is not None and not corpus.train:
+        labels = Dictionary(False, teacher.label_names)
+        return Task(
+            layer, labels, not teacher.splits_sentences, getattr(teacher, "multi_label", False)
+        )
+    labels = corpus.make_label_dictionary(layer)
+    if not len(labels):
+        raise CorpusError("The training data has no labels. Check the file and --label-type.")
+    own = [len(sentence.layers.get(layer, {}).get(None, ())) for sentence in corpus.train]
+    return Task(layer, labels, any(own), max(own) > 1)
+
+
+def new_model(task: Task, sources: list[str] | None, transformer: str | None) -> Classifier:
+    """On a Transformer, on the embeddings that `sources` name, or on the bundled ones."""
+    layer, labels, is_classification, is_multi_label = task
+    if transformer and is_classification:
+        return TextClassifier(
+            TransformerDocumentEmbeddings(transformer), layer, labels, is_multi_label
+        )
+    if transformer:
+        return SequenceTagger(
+            TransformerWordEmbeddings(transformer),
+            labels,
+            layer,
+            use_rnn=False,
+            use_crf=False,
+            reproject_embeddings=False,
+            word_dropout=0.0,
+            locked_dropout=0.0,
+        )
+    if is_classification or sources:
+        stack = StackedEmbeddings(map(_embeddings, sources)) if sources else bundled_embeddings()
+        if not is_classification:
+            return SequenceTagger(
+                stack, labels, layer, 192, reproject_embeddings=320, locked_dropout=0.3
+            )
+        encoder = DocumentRNNEmbeddings(
+            stack, reproject_words_dimension=192, bidirectional=True, rnn_type="LSTM", pooling="max"
+        )
+        return TextClassifier(encoder, layer, labels, is_multi_label)
+    # What a bundled tagger's encoder has learnt about words carries over to other labels.
+    trained = SequenceTagger.load("ner" if labels.span_labels and "NP" not in labels else "upos")
+    changes: dict[str, Any] = {"tag_dictionary": labels, "tag_type": layer, "document_memory": 0.0}
+    tagger = SequenceTagger(**trained.arguments | changes | {"locked_dropout": 0.3})
+    tagger.reprojection, tagger.encoder = trained.reprojection, trained.encoder
+    return tagger
+
+
+def _embeddings(source: str) -> TokenEmbeddings:
+    return FlairEmbeddings(source) if names_language_model(source) else WordEmbeddings(source)
+
+
+def extend(model: Classifier, task: Task) -> None:
+    """Ready a trained model for the task's labels."""
+    if model.splits_sentences == task.is_classification:
+        raise ModelError(
+            f"A {type(model).__name__} cannot learn labels of this kind. Leave out -m."
+        )
+    if task.layer != model.label_type:
+        raise ModelError(f"The model's layer is {model.label_type!r}. Leave out --label-type.")
+    if added := [label for label in task.labels if label not in model.label_names]:
+        model.add_labels(added)

@@ -42,7 +42,7 @@ class Tagger:
 
 
 @contextmanager
-def _connected(address: str) -> Iterator[Any]:
+def connected(address: str) -> Iterator[Any]:
     if address == "local":
         # Ray reads these on import. The first keeps every port of a local Ray on loopback.
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
@@ -82,7 +82,7 @@ def map_on_ray(
 
     `job` and the chunks travel through Ray's store, so the workers need none of the user's files.
     """
-    with _connected(address) as ray:
+    with connected(address) as ray:
         import pyarrow
 
         context = ray.data.DataContext.get_current()

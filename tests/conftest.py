@@ -63,3 +63,34 @@ def server(tmp_path, monkeypatch):
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         server.shutdown()
+
+
+@pytest.fixture(scope="session", params=["Bert", "Roberta"])
+def tiny_transformer(request, tmp_path_factory):
+    """A folder that holds a bare model and both kinds of classifier."""
+    transformers = pytest.importorskip("transformers")
+    from tokenizers import BertWordPieceTokenizer, ByteLevelBPETokenizer
+
+    family, root = request.param, tmp_path_factory.mktemp("transformer")
+    if family == "Bert":
+        trained = BertWordPieceTokenizer(lowercase=False)
+        trained.train(str(SAMPLES / "text.txt"), vocab_size=200, show_progress=False)
+    else:
+        trained = ByteLevelBPETokenizer()
+        specials = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
+        trained.train(str(SAMPLES / "text.txt"), 400, show_progress=False, special_tokens=specials)
+    config = getattr(transformers, f"{family}Config")(
+        vocab_size=400,
+        hidden_size=16,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        intermediate_size=24,
+        max_position_embeddings=40,
+        initializer_range=0.3,
+        id2label=dict(enumerate(["I-PER", "O", "B-PER"])),
+    )
+    torch.manual_seed(0)
+    for head in ("Model", "ForTokenClassification", "ForSequenceClassification"):
+        getattr(transformers, family + head)(config).save_pretrained(root / head)
+        trained.save_model(str(root / head))
+    return root

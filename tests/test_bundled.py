@@ -4,7 +4,9 @@ import sys
 
 import pytest
 
-from stackner import CONLL_03, LanguageModel, SequenceTagger
+from stackner import CONLL_03, Classifier, LanguageModel, SequenceTagger, read_sentences
+from stackner.bundled import bundled_files
+from stackner.cli import main
 from stackner.fast.backend import has_int8
 
 
@@ -14,7 +16,35 @@ def test_f1_on_conll_03(shared_data):
         SequenceTagger.load("ner", precision=precision).evaluate(test, "ner").main_score
         for precision in ("float32", "auto")
     )
-    assert min(exact, chosen) >= 0.88 and abs(exact - chosen) <= 0.001
+    assert min(exact, chosen) >= 0.915 and abs(exact - chosen) <= 0.001
+
+
+def test_upos_on_the_web_treebank(shared_data):
+    test = read_sentences(shared_data / "ud-ewt" / "en_ewt-ud-test.conllu")
+    assert SequenceTagger.load("upos").evaluate(test, "upos").accuracy >= 0.955
+
+
+def test_sentiment_on_sst_2(shared_data):
+    lines = (shared_data / "sst" / "stsa.binary.test").read_text(encoding="utf-8").splitlines()
+    found = Classifier.load("sentiment").pipe(line[2:] for line in lines)
+    tags = [document.labels[0].value for document in found]
+    right = [(tag == "POSITIVE") == (line[0] == "1") for tag, line in zip(tags, lines, strict=True)]
+    assert sum(right) / len(right) >= 0.88
+
+
+def test_the_bundle_is_small_and_has_cards(capsys):
+    files = set(bundled_files().values())
+    assert sum(file.stat().st_size for file in files) < 55e6
+    for file in files:
+        assert main(["info", file.stem]) == 0 and "Terms" in capsys.readouterr().out
+
+
+def test_a_saved_copy_needs_no_bundled_part(ner, tmp_path, monkeypatch):
+    ner.save(tmp_path / "copy")
+    monkeypatch.setattr("stackner.store.bundled_files", dict)
+    assert (tmp_path / "copy").stat().st_size < 30e6
+    text = "Mira Holt left Oslo."
+    assert SequenceTagger.load(tmp_path / "copy").tag(text).to_dict() == ner.tag(text).to_dict()
 
 
 @pytest.mark.skipif(not has_int8(), reason="this CPU has no int8 products")

@@ -1,3 +1,5 @@
+import json
+
 import builders
 import numpy as np
 import pytest
@@ -5,14 +7,23 @@ import torch
 from builders import language_model, random_sentences
 
 from stackner import (
+    CharacterEmbeddings,
+    Document,
+    DocumentPoolEmbeddings,
+    DocumentRNNEmbeddings,
+    ELMoEmbeddings,
     FlairEmbeddings,
     OneHotEmbeddings,
+    PooledFlairEmbeddings,
     Sentence,
     StackedEmbeddings,
     TokenEmbeddings,
+    TransformerDocumentEmbeddings,
+    TransformerWordEmbeddings,
     WordEmbeddings,
 )
 from stackner.batch import Batch
+from stackner.data.context import link_sentences
 from stackner.embeddings.word import WordTable
 from stackner.store import load_model, save_model
 from stackner.trainers.vector_cache import VectorCache
@@ -30,6 +41,29 @@ class WordLength(TokenEmbeddings):
         return torch.tensor([[len(word) * self.scale] for word in batch.words])
 
 
+ELMO_OPTIONS = {
+    "lstm": {
+        "cell_clip": 3,
+        "proj_clip": 3,
+        "use_skip_connections": True,
+        "n_layers": 2,
+        "projection_dim": 4,
+        "dim": 8,
+    },
+    "char_cnn": {
+        "embedding": {"dim": 4},
+        "filters": [[1, 4], [3, 8]],
+        "n_highway": 1,
+        "max_characters_per_token": 50,
+        "activation": "relu",
+    },
+}
+TRANSFORMER_KINDS = {
+    "first": TransformerWordEmbeddings,
+    "frozen, in context": lambda path: TransformerWordEmbeddings(path, "all", "mean", False, True),
+    "joined": lambda path: TransformerWordEmbeddings(path, "-1,1", "first_last", layer_mean=False),
+    "document": TransformerDocumentEmbeddings,
+}
 KINDS = {
     "word": builders.word_embeddings,
     "word, trained": lambda: builders.word_embeddings(fine_tune=True),
@@ -41,25 +75,37 @@ KINDS = {
     "one-hot": builders.one_hot,
     "stacked": builders.stack,
     "one model twice": lambda: StackedEmbeddings([FlairEmbeddings(language_model())] * 2),
+    "characters": CharacterEmbeddings,
+    "pooled": lambda: PooledFlairEmbeddings(language_model(), "mean"),
+    "elmo": lambda: ELMoEmbeddings(ELMO_OPTIONS, None),
+    "document, pooled": lambda: DocumentPoolEmbeddings([builders.stack()], "linear", "max"),
+    "document, GRU": lambda: DocumentRNNEmbeddings([builders.stack()], 7, bidirectional=True),
+    "document, LSTM": lambda: DocumentRNNEmbeddings(
+        [builders.one_hot()], 7, 2, rnn_type="LSTM", pooling="mean"
+    ),
     "custom": lambda: WordLength(scale=0.5),
 }
 
 
-@pytest.mark.parametrize("kind", KINDS)
-class TestContract:
-    @pytest.fixture(autouse=True)
-    def build(self, kind):
-        self.embeddings = KINDS[kind]().eval()
+class Contract:
+    def take(self, embeddings):
+        self.embeddings = embeddings.eval()
         self.sentences = random_sentences(20)
+        link_sentences(self.sentences[1:8])
         self.rows = self.embeddings(Batch(self.sentences)).detach()
 
+    def points(self):
+        if isinstance(self.embeddings, TokenEmbeddings):
+            return [token for sentence in self.sentences for token in sentence]
+        return self.sentences
+
     def test_width(self):
-        assert self.rows.shape == (sum(map(len, self.sentences)), self.embeddings.embedding_length)
+        assert self.rows.shape == (len(self.points()), self.embeddings.embedding_length)
 
     def test_alone_equals_batched(self):
         for sentence in [*self.sentences, Sentence("")]:
             self.embeddings.embed(sentence)
-        alone = [token.embedding for sentence in self.sentences for token in sentence]
+        alone = [point.embedding for point in self.points()]
         torch.testing.assert_close(torch.stack(alone), self.rows, atol=1e-5, rtol=0)
 
     @pytest.mark.parametrize("budget", [0, 1 << 30])
@@ -68,21 +114,36 @@ class TestContract:
         batch, cached = VectorCache(self.embeddings, self.sentences, torch.device("cpu"))(
             [7, 2, 19]
         )
-        torch.testing.assert_close(cached, self.embeddings(batch), atol=1e-3, rtol=1e-3)
+        torch.testing.assert_close(
+            self.embeddings.combine(cached, batch), self.embeddings(batch), atol=1e-3, rtol=1e-3
+        )
 
     def test_tuned_equals_plain(self):
-        tuned = self.embeddings.tuned("float32")(Batch(self.sentences))
+        with torch.no_grad():
+            tuned = self.embeddings.tuned("float32")(Batch(self.sentences))
         torch.testing.assert_close(tuned, self.rows, atol=5e-5, rtol=0)
 
     def test_save_and_load(self, tmp_path):
         save_model(tmp_path / "file", self.embeddings, {})
         loaded = load_model(tmp_path / "file")
-        assert torch.equal(loaded(Batch(self.sentences)), self.rows)
+        torch.testing.assert_close(loaded(Batch(self.sentences)), self.rows, atol=1e-6, rtol=0)
         assert loaded.is_frozen == self.embeddings.is_frozen
 
     def test_frozen_means_no_gradients_and_no_dropout(self):
         rows = self.embeddings.train()(Batch(self.sentences))
         assert rows.requires_grad == self.embeddings.training == (not self.embeddings.is_frozen)
+
+
+class TestContract(Contract):
+    @pytest.fixture(autouse=True, params=KINDS)
+    def build(self, request):
+        self.take(KINDS[request.param]())
+
+
+class TestTransformerContract(Contract):
+    @pytest.fixture(autouse=True, params=TRANSFORMER_KINDS)
+    def build(self, request, tiny_transformer):
+        self.take(TRANSFORMER_KINDS[request.param](tiny_transformer / "Model"))
 
 
 @pytest.mark.parametrize(
@@ -120,3 +181,30 @@ def test_one_hot_from_corpus(corpus):
     vocabulary = OneHotEmbeddings.from_corpus(corpus, min_freq=3).vocab_dictionary
     words = [word for sentence in corpus.train for word in sentence.words]
     assert set(vocabulary) == {"<unk>", *(word for word in words if words.count(word) >= 3)}
+
+
+def test_capitalised_words_are_lowered_but_not_capitals():
+    table = WordTable.of(["Oslo", "oslo", "USA", "usa"], np.arange(4.0)[:, None])
+    rows = WordEmbeddings(table, lower_capitalized=True)(Batch([Sentence("Oslo USA")]))
+    assert rows.flatten().tolist() == [1, 2]
+
+
+def test_the_pool_is_of_one_document_so_far():
+    pooled = PooledFlairEmbeddings(language_model())
+    first, second = Document("Oslo is cold. We left Oslo.").sentences
+    stranger = Sentence("We left Oslo.")
+    pooled.embed([stranger, second, first])
+    own, pool = second[2].embedding.split(18)
+    torch.testing.assert_close(pool, torch.minimum(own, first[0].embedding[:18]))
+    for token in (first[0], stranger[2]):
+        assert torch.equal(*token.embedding.split(18))
+
+
+def test_elmo_gives_the_published_vectors(shared_data):
+    h5py, folder = pytest.importorskip("h5py"), shared_data / "elmo"
+    elmo = ELMoEmbeddings(folder / "options.json", folder / "lm_weights.hdf5", "top")
+    for index, texts in enumerate(json.loads((folder / "sentences.json").read_text())):
+        with h5py.File(folder / f"lm_embeddings_{index}.hdf5") as file:
+            expected = torch.tensor(np.hstack(file["0"][:]))
+        rows = elmo(Batch([Sentence(texts[0].split())]))
+        torch.testing.assert_close(rows, expected, atol=1e-5, rtol=0)

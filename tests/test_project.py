@@ -26,7 +26,9 @@ def test_text_and_corpora_load_no_torch():
 
 def test_tagging_loads_nothing_that_it_does_not_use():
     program = "from stackner.cli import main; main(['tag', 'Oslo'])"
-    assert not {"gensim", "seqeval", "numba", "huggingface_hub"} & modules_after(program)
+    assert not {"gensim", "seqeval", "numba", "huggingface_hub", "transformers"} & modules_after(
+        program
+    )
 
 
 def test_every_export_exists():
@@ -43,6 +45,42 @@ def test_the_example_scripts(tmp_path):
     assert "Perplexity" in run("train_language_model.py")
     assert float(re.search(r"Test F1: (\S+)", run("train_tagger.py"))[1]) > 0.4
     assert '"University of Washington" → ORG' in run("predict_spans.py")
+    assert '"Bergen"/LOC' in run("distil.py")
+
+
+@pytest.mark.parametrize(
+    ("name", "rows"),
+    [
+        ("ablation", 5),
+        ("classify_texts", 2),
+        ("every_embedding", 3),
+        ("other_tasks", 1),
+        ("seven_systems", 7),
+        ("transformer_tagger", 1),
+    ],
+)
+def test_the_experiments_run_on_the_samples(name, rows, tmp_path):
+    command = [sys.executable, ROOT / "examples" / f"{name}.py", "--epochs", "1"]
+    assert subprocess.check_output(command, cwd=tmp_path, text=True).count("baseline") == rows
+
+
+def test_imports_point_upward():
+    """Imports inside functions, which only loaders need, are left out."""
+    layers = [
+        "errors extras files streams bundled normalize render schemes tokenizer",
+        "data splitter alphabet tagset datasets error_view metrics conlleval rows batch",
+        "component store cards model nn fast language_model interop loading embeddings",
+        "models baseline",
+        "trainers",
+        "cli ray spacy __init__ __main__",
+    ]
+    rank = {name: level for level, names in enumerate(layers) for name in names.split()}
+    builders_of_models = {"flair", "hub_models"}
+    for file in (package := ROOT / "stackner").rglob("*.py"):
+        own = file.relative_to(package).parts[0].removesuffix(".py")
+        level = rank["models" if own == "interop" and file.stem in builders_of_models else own]
+        imported = re.findall(r"^from stackner\.(\w+)", file.read_text(encoding="utf-8"), re.M)
+        assert [name for name in imported if rank[name] > level] == [], file
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,4 +1,7 @@
+from pathlib import Path
+
 import builders
+import numpy as np
 import pytest
 import torch
 from conftest import SAMPLES
@@ -17,6 +20,8 @@ from stackner import (
     SequenceTagger,
     TextCorpus,
 )
+from stackner.baseline import memorised_labels
+from stackner.batch import Batch
 from stackner.trainers.run_folder import RunFolder
 
 
@@ -69,7 +74,16 @@ def train_language_model(_, folder, **options):
     return model
 
 
-@pytest.mark.parametrize("train", [train_tagger, train_language_model])
+def distil_tagger(corpus, folder, **options):
+    model, texts = builders.tagger(), builders.random_sentences(40)
+    trainer = ModelTrainer(model, corpus)
+    trainer.distill(
+        folder, builders.opinionated_tagger(), texts, max_epochs=4, augment=True, **options
+    )
+    return model
+
+
+@pytest.mark.parametrize("train", [train_tagger, distil_tagger, train_language_model])
 def test_a_killed_run_resumes_to_the_same_weights(train, corpus, tmp_path, monkeypatch):
     torch.manual_seed(0)
     unbroken = train(corpus, tmp_path / "unbroken")
@@ -166,3 +180,61 @@ def test_generated_text_continues_what_was_learnt(forward, tmp_path):
         tmp_path, 12, 4
     )
     assert model.generate_text("a" if forward else "e", 4, temperature=0.01)[0] == "abcde"
+
+
+@pytest.mark.parametrize("use_crf", [True, False])
+@pytest.mark.parametrize("bidirectional", [True, False])
+@pytest.mark.parametrize("rnn_type", ["RNN", "GRU", "LSTM", "Transformer"])
+def test_every_encoder_learns_and_reloads(rnn_type, bidirectional, use_crf, corpus, tmp_path):
+    options = {"rnn_type": rnn_type, "bidirectional": bidirectional, "use_crf": use_crf}
+    words = OneHotEmbeddings.from_corpus(corpus, min_freq=1, embedding_length=16)
+    tagger = builders.tagger(words, hidden_size=16, locked_dropout=0.0, **options)
+    ModelTrainer(tagger, Corpus(corpus.train, [], [])).train(tmp_path, 0.03, 16, max_epochs=15)
+    loaded = SequenceTagger.load(tmp_path)
+    assert loaded.evaluate(corpus.train, "ner").main_score > 0.7
+    sentences = [*corpus.dev, Sentence(["Oslo", "is"] * 700)]
+    with torch.no_grad():
+        alone = torch.cat([tagger(Batch([sentence])) for sentence in sentences])
+    together = np.vstack([found.emissions for found in loaded.predictions(sentences)])
+    assert together == pytest.approx(alone.numpy(), abs=2e-3)
+
+
+def test_a_full_disk_leaves_the_last_checkpoint_whole(corpus, tmp_path, monkeypatch):
+    train_tagger(corpus, tmp_path)
+    before = {file.name: file.read_bytes() for file in tmp_path.glob("*.safetensors*")}
+
+    def write_half(path, data):
+        with path.open("wb") as file:
+            file.write(data[: len(data) // 2])
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", write_half)
+    with pytest.raises(OSError, match="No space"):
+        ModelTrainer(builders.tagger(), corpus).train(tmp_path, max_epochs=6, resume=True)
+    assert {file.name: file.read_bytes() for file in tmp_path.glob("*.safetensors*")} == before
+
+
+def test_new_types_leave_the_old_ones(tmp_path):
+    sentences = []
+    for drug in "aspirin ibuprofen insulin morphine codeine penicillin warfarin heparin".split():
+        for pattern in [
+            "Mira Holt took {} in Oslo .",
+            "We gave him {} twice .",
+            "Jon needs more {} .",
+        ]:
+            sentences.append(Sentence(words := pattern.format(drug).split()))
+            sentences[-1][words.index(drug) : words.index(drug) + 1].add_label("ner", "DRUG")
+    tagger = SequenceTagger.load("ner")
+    tagger.add_labels(["DRUG"])
+    ModelTrainer(tagger, Corpus(sentences, [], [])).fine_tune(tmp_path, max_epochs=3)
+    spans = SequenceTagger.load(tmp_path).tag("Angela Merkel took insulin in Berlin.").get_spans()
+    assert [span.tag for span in spans] == ["PER", "DRUG", "LOC"]
+
+
+def test_the_baseline_memorises_the_commonest_tag():
+    train = [Sentence("Arden Arden Arden rose")]
+    for index, kind in enumerate(["LOC", "ORG", "LOC"]):
+        train[0][index : index + 1].add_label("ner", kind)
+    train.append(Sentence("it is all so"))
+    found = memorised_labels(builders.tagger(), train, [Sentence("Oslo rose Arden")])
+    assert found == [[(2, 3, "LOC")]]

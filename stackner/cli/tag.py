@@ -101,12 +101,17 @@ def run(options: argparse.Namespace) -> int:
         lines = job.lines(records)
     is_quiet = is_short or (options.output is None and sys.stdout.isatty())
     output = writing_text(options.output) if options.output else nullcontext(sys.stdout)
-    with interpreted(is_short), output as out:
-        out.write(page_head("Tagged text") if job.format == "html" else "")
-        for line in tqdm(lines, "Tagging", unit=" texts", disable=is_quiet or None):
-            out.write(line)
-    if inputs.skipped:
-        print(f"stackner: left out {inputs.skipped}; all the rest is tagged.", file=sys.stderr)
+    with interpreted(is_short):
+        if (first := next(lines, None)) is None and inputs.skipped:
+            return 1  # nothing could be read, so an earlier output is left alone
+        with output as out:
+            out.write(page_head("Tagged text") if job.format == "html" else "")
+            for line in tqdm(
+                chain([first or ""], lines), "Tagging", unit=" texts", disable=is_quiet or None
+            ):
+                out.write(line)
+    if inputs.skipped > 1:
+        print(f"stackner: {inputs.skipped} were left out, and the rest tagged.", file=sys.stderr)
     return int(inputs.skipped > 0)
 
 

@@ -43,9 +43,10 @@ def read_tagged_columns(path: PathLike, layer: str, encoding: str) -> list[Sente
     """`read_columns`, finding the columns of words and of tags."""
     with open_text(path, encoding) as stream:
         text = stream.read()
-    table = _ColumnTable(path, text, "#")
-    if re.match(rf"{COLUMN_NAMES} FORM( TAG){{{table.width - 1}}}\n", text):
+    if named := re.match(rf"{COLUMN_NAMES} FORM( TAG)+\n", text):  # as `write_sentences` writes
+        table = _ColumnTable(path, text[named.end() - 1 :], None)
         return table.sentences({0: "text"} | dict.fromkeys(range(1, table.width), layer))
+    table = _ColumnTable(path, text, "#")
     return table.sentences(table.find_columns(layer)) if table.rows else []
 
 

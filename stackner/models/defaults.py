@@ -70,7 +70,8 @@ def new_model(task: Task, sources: list[str] | None, transformer: str | None) ->
     # What a bundled tagger's encoder has learnt about words carries over to other labels.
     trained = SequenceTagger.load("ner" if labels.span_labels and "NP" not in labels else "upos")
     changes: dict[str, Any] = {"tag_dictionary": labels, "tag_type": layer, "document_memory": 0.0}
-    tagger = SequenceTagger(**trained.arguments | changes | {"locked_dropout": 0.3})
+    changes["locked_dropout"] = 0.3
+    tagger = SequenceTagger(**trained.arguments | changes)
     tagger.reprojection, tagger.encoder = trained.reprojection, trained.encoder
     return tagger
 

@@ -1,0 +1,36 @@
+"""Tags a file on a local Ray, where one of two workers kills itself. usage: SOURCE FOLDER"""
+
+import json
+import os
+import signal
+import sys
+from pathlib import Path
+
+import stackner.cli.tag
+import stackner.streams
+from stackner.cli import main
+from stackner.ray import Tagger, connected
+
+source, folder = map(Path, sys.argv[1:])
+
+
+class FailingJob(stackner.cli.tag.Job):
+    def __call__(self, chunk):
+        if b'"id": 300,' in chunk and not (folder / "killed").exists():
+            (folder / "killed").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return super().__call__(chunk)
+
+
+stackner.cli.tag.Job, stackner.streams._WINDOW_CHARACTERS = FailingJob, 5000
+assert not main(
+    ["tag", "-i", str(source), "-o", str(folder / "ray.jsonl"), "--ray", "--workers", "2"]
+)
+
+with connected("local") as ray:
+    records = ray.data.from_items(
+        [json.loads(line) for line in source.open()], override_num_blocks=3
+    )
+    rows = records.map_batches(Tagger, compute=ray.data.ActorPoolStrategy(size=1)).take_all()
+    lines = [json.dumps(row | {"spans": list(row["spans"])}) + "\n" for row in rows]
+    (folder / "callable.jsonl").write_text("".join(lines))

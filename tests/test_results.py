@@ -1,0 +1,65 @@
+"""Reports, views and rows."""
+
+import random
+
+import builders
+import pytest
+from seqeval.metrics import f1_score
+
+from stackner import Corpus, Sentence, conlleval_report, span_rows
+from stackner.cli import main
+from stackner.data.checks import describe_corpus
+from stackner.error_view import NOTHING, ErrorView
+
+
+def test_score_reproduces_conlleval(shared_data, capsys):
+    assert main(["score", str(shared_data / "conlleval" / "output.txt")]) == 0
+    assert capsys.readouterr().out == (shared_data / "conlleval" / "result.txt").read_text()
+
+
+def test_score_agrees_with_seqeval_on_ill_formed_tags(tmp_path):
+    rng, tags = random.Random(0), ["O", "B-A", "I-A", "B-B", "I-B"]
+    gold, found = ([rng.choices(tags, k=8) for _ in range(50)] for _ in range(2))
+    blocks = ("".join(map("w {} {}\n".format, *pair)) for pair in zip(gold, found, strict=True))
+    (tmp_path / "out").write_text("\n".join(blocks))
+    overall = conlleval_report(tmp_path / "out").splitlines()[1]
+    assert overall.endswith(f"{100 * f1_score(gold, found):.2f}")
+
+
+def test_the_error_view_counts_and_escapes():
+    sentence = Sentence(["<b>", "x", "y", "z"])
+    gold, found = [(0, 1, "<i>"), (1, 2, "A"), (2, 4, "A")], [(0, 1, "A"), (1, 2, "A"), (3, 4, "A")]
+    view = ErrorView([sentence], [gold], [found], labels_tokens=True)
+    assert view.confusion == {("<i>", "A"): 1, ("A", "A"): 1, ("A", NOTHING): 1, (NOTHING, "A"): 1}
+    page = view._repr_html_()
+    assert "<i>" not in page and "&lt;b&gt;" in page and "&lt;i&gt;" in page
+    assert "predicted: [<b>](A) [x](A) y [z](A)" in str(view)
+
+
+def test_a_threshold_keeps_the_surer_spans():
+    tagger, text = builders.opinionated_tagger(), " ".join(builders.WORDS * 3)
+    scores = [span.score for span in tagger.tag(text).get_spans()]
+    middle = sorted(scores)[len(scores) // 2]
+    kept = [span.score for span in tagger.tag(text, threshold=middle).get_spans()]
+    assert kept == [score for score in scores if score >= middle] != scores
+
+
+def test_rows_for_pandas(ner):
+    pandas = pytest.importorskip("pandas")
+    table = pandas.DataFrame(span_rows(ner.pipe(["It rained.", "Mira Holt left Oslo."])))
+    assert table[["document", "text", "start", "label"]].values.tolist() == [
+        [1, "Mira Holt", 0, "PER"],
+        [1, "Oslo", 15, "LOC"],
+    ]
+
+
+def test_the_data_check(corpus):
+    corpus.train[4][2:3].add_label("ner", "loc")  # inside "Bank of Arden"
+    notes = describe_corpus(Corpus(corpus.train, corpus.dev + corpus.train[:2], []), "ner")
+    assert "which wins: 1" in notes and "its score: 2" in notes and "case: LOC, loc" in notes
+
+
+def test_a_sentence_beyond_the_window_is_tagged_like_its_parts(ner):
+    words = "and then Mira Holt went from Oslo to Berlin".split()
+    ner.predict(long := Sentence(words * 1500))
+    assert [span.tag for span in long.get_spans()] == ["PER", "LOC", "LOC"] * 1500

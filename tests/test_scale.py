@@ -1,0 +1,103 @@
+"""Other processes, machines, devices and libraries."""
+
+import json
+import multiprocessing
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import builders
+import pytest
+import torch
+from conftest import SAMPLES
+
+from stackner import Classifier, LanguageModel, ModelTrainer, SequenceTagger
+from stackner.cli import main
+
+HERE = Path(__file__).parent
+TEXT = "Mira Holt left Oslo."
+LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1", "RAY_USAGE_STATS_ENABLED": "0"}
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="it names Linux's loopback device")
+
+
+def test_models_work_under_spawn(ner):
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        for model in (ner, Classifier.load("sentiment")):
+            assert pool.apply(model.tag, [TEXT]).to_dict() == model.tag(TEXT).to_dict()
+
+
+@on_linux
+def test_two_processes_train_like_one(tmp_path):
+    torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
+    torchrun += ["--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    for name, launcher in [("one", []), ("two", torchrun)]:
+        command = [sys.executable, *launcher, HERE / "train_three_models.py", tmp_path / name]
+        subprocess.run(command, env=os.environ | LOOPBACK, check=True, capture_output=True)
+    for kind, load in [("tagger", Classifier), ("classifier", Classifier), ("lm", LanguageModel)]:
+        one, two = (load.load(tmp_path / name / kind).state_dict() for name in ("one", "two"))
+        torch.testing.assert_close(two, one, atol=1e-4, rtol=0)
+        assert (tmp_path / "two" / kind / "training.log").read_text().count("Epoch 1:") == 1
+
+
+@on_linux
+def test_ray_gives_the_local_output_though_a_worker_is_killed(tmp_path):
+    pytest.importorskip("ray")
+    lines = (SAMPLES / "text.txt").read_text(encoding="utf-8").splitlines()
+    records = [{"id": index, "text": lines[index % len(lines)]} for index in range(600)]
+    (source := tmp_path / "in.jsonl").write_text("".join(json.dumps(r) + "\n" for r in records))
+    assert main(["tag", "-i", str(source), "-o", str(tmp_path / "local.jsonl")]) == 0
+    command = [sys.executable, HERE / "tag_on_failing_ray.py", source, tmp_path]
+    subprocess.run(command, env=os.environ | LOOPBACK, check=True, timeout=300)
+    local, on_ray, by_callable = (
+        [
+            json.loads(line, parse_float=lambda x: round(float(x), 3))
+            for line in file.open(encoding="utf-8")
+        ]
+        for file in (tmp_path / f"{name}.jsonl" for name in ("local", "ray", "callable"))
+    )
+    assert (tmp_path / "killed").exists()
+    assert on_ray == local and sorted(by_callable, key=lambda row: row["id"]) == local
+
+
+def test_the_spacy_component():
+    spacy = pytest.importorskip("spacy")
+    import stackner.spacy  # noqa: F401  (an installed package needs no import)
+
+    nlp = spacy.blank("en")
+    nlp.add_pipe("entity_ruler").add_patterns([{"label": "CITY", "pattern": "Oslo"}])
+    nlp.add_pipe("stackner")
+    for doc in [nlp(TEXT), list(nlp.pipe(["", TEXT]))[1]]:
+        assert [(e.text, e.label_) for e in doc.ents] == [("Mira Holt", "PER"), ("Oslo", "CITY")]
+        assert len(doc.spans["stackner"].attrs["scores"]) == 2
+
+
+def test_an_exported_folder_loads_by_its_hub_id(server, tmp_path):
+    model = builders.opinionated_tagger()
+    model.export(folder := server.folder / "someone/names/resolve/main")
+    assert "Labels: PER, LOC, ORG" in (folder / "README.md").read_text()
+    hub = {"HF_ENDPOINT": server.url, "HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "0"}
+    command = [sys.executable, "-m", "stackner", "tag", "-m", "someone/names", "-f", "jsonl", TEXT]
+    spans = json.loads(subprocess.check_output(command, env=os.environ | hub))["spans"]
+    assert spans == [pytest.approx(span, abs=1e-4) for span in model.tag(TEXT).to_dict()["spans"]]
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+class TestOnCuda:
+    @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+    @pytest.mark.parametrize("name", ["ner", "upos", "sentiment"])
+    def test_prediction(self, name, precision):
+        found = Classifier.load(name, "cuda", precision).tag(TEXT)
+        assert str(found) == str(Classifier.load(name).tag(TEXT))
+
+    def test_training(self, corpus, tmp_path):
+        tagger = builders.tagger()
+        losses = ModelTrainer(tagger, corpus).train(tmp_path, device="cuda")["dev_loss_history"]
+        assert tagger.device.type == "cuda" and min(losses) < losses[0]
+        assert SequenceTagger.load(tmp_path).device.type == "cpu"
+
+    def test_every_trainer(self, tmp_path):
+        subprocess.run(
+            [sys.executable, HERE / "train_three_models.py", tmp_path, "cuda"], check=True
+        )
+        assert LanguageModel.load(tmp_path / "lm", "cuda").generate_text("a", 5)[0].startswith("a")

@@ -13,7 +13,6 @@ from stackner.batch import Batch, group_by_size
 from stackner.fast import backend
 from stackner.fast.jit import interpreted
 from stackner.fast.lstm import tanh
-from stackner.fast.network import TunedNetwork
 from stackner.fast.products import Product
 
 needs_int8 = pytest.mark.skipif(not backend.has_int8(), reason="this CPU has no int8 products")
@@ -25,6 +24,7 @@ OPTIONS = [
     {"reproject_embeddings": False, "rnn_layers": 2},
     {"reproject_embeddings": 8, "bidirectional": False, "dropout": 0.2},
     {"rnn_type": "GRU"},
+    {"rnn_type": "Transformer", "hidden_size": 12, "rnn_layers": 2},
     {"rnn_type": "RNN", "word_dropout": 0.0, "locked_dropout": 0.0},
 ]
 
@@ -37,9 +37,7 @@ OPTIONS = [
 def test_the_tuned_network_matches_torch(options, precision, tolerance):
     model, batch = builders.tagger(**options).eval(), Batch(random_sentences(30))
     with torch.no_grad():
-        tuned = TunedNetwork(
-            model.embeddings, model.reprojection, list(model.encoder), model.output, precision
-        )
+        tuned = model._tuned_network(precision)
         np.testing.assert_allclose(tuned(batch), model(batch), atol=tolerance)
 
 
@@ -63,12 +61,15 @@ def test_tanh():
 
 @needs_int8
 @pytest.mark.parametrize("rows", [1, 8, 9, 300])
-def test_int8_sums_are_exact_at_the_extremes(rows):
+@pytest.mark.parametrize("may_use_vnni", [True, False])
+def test_int8_sums_are_exact_at_the_extremes(rows, may_use_vnni, monkeypatch):
+    if not may_use_vnni:
+        monkeypatch.setattr("stackner.fast.vnni.cpu_has", lambda feature: False)
     product = Product(torch.randn(37, 301).sign() * torch.rand(37, 301) ** 0.1, "int8")
     operands = product.zero_operands(rows)
     operands[:] = np.random.default_rng(0).choice([1, 255, 255], operands.shape)
     expected = (operands[:rows].astype(int) - 128) @ product.weights.T.astype(int)
-    assert (product.multiply(operands, rows)[:rows] == expected).all()
+    assert (product.multiply(operands, rows)[:rows, :37] == expected).all()
 
 
 def assert_same(found, expected):
@@ -142,7 +143,7 @@ def test_wrong_arguments(ner):
 
 
 def test_pipe_is_lazy_ordered_and_keeps_what_came_before_a_bad_text(ner, monkeypatch):
-    monkeypatch.setattr("stackner.models.classifier._WINDOW", 200)
+    monkeypatch.setattr("stackner.streams._WINDOW_CHARACTERS", 200)
     texts = iter([*(f"Day {day} in Oslo." for day in range(50)), None])
     documents = ner.pipe(texts)
     found = [next(documents).text]

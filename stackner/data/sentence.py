@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from stackner.data.context import Context
 
 
-def require_text(text: object) -> None:
+def require_text(text: object) -> str:
     if not isinstance(text, str):
         remedy = "Decode it first." if isinstance(text, bytes) else 'Use "" for a missing text.'
         raise TypeError(f"Expected text as a str, but got {type(text).__name__}. {remedy}")
@@ -26,6 +26,7 @@ def require_text(text: object) -> None:
         raise CorpusError(
             f"A text has {len(text):,} characters, and the limit is {LONGEST_TEXT:,}. Split it."
         )
+    return text
 
 
 class Sentence(Labelled):

@@ -18,6 +18,7 @@ from stackner.model import Model
 from stackner.store import is_ours
 
 _DIGIT = re.compile(r"\d")
+_ASCII_DIGITS = {digit: str.maketrans("0123456789", digit * 10) for digit in "#0"}
 
 
 class WordTable(Model):
@@ -64,20 +65,26 @@ class WordTable(Model):
 
     def forward(self, words: list[str]) -> Tensor:
         """`[words, width]`."""
-        rows = [self.rows[word] if word in self.rows else self._nearest(word) for word in words]
+        found = zip(map(self.rows.get, words), words, strict=True)
+        rows = [self._nearest(word) if row is None else row for row, word in found]
         indices = torch.from_numpy(np.array(rows, np.int64)).to(self.matrix.device)
         vectors = nn.functional.embedding(indices, self.matrix)
         return vectors.float() * self.step if self.step else vectors
 
     def _nearest(self, word: str) -> int:
-        lower = word.lower()
-        spellings = [word.title()] if self.title_case else []
-        spellings.append(lower)
-        if not word.isalpha():
-            spellings += [_DIGIT.sub("#", lower), _DIGIT.sub("0", lower)]
-        for spelling in spellings:
-            if spelling in self.rows:
-                return self.rows[spelling]
+        rows, lower = self.rows, word.lower()
+        if self.title_case and (title := word.title()) in rows:
+            return rows[title]
+        if lower in rows:
+            return rows[lower]
+        for digit in "" if word.isalpha() else "#0":
+            spelling = (
+                lower.translate(_ASCII_DIGITS[digit])
+                if lower.isascii()
+                else _DIGIT.sub(digit, lower)
+            )
+            if spelling in rows:
+                return rows[spelling]
         return self.unknown_row
 
 

@@ -41,7 +41,10 @@ def each(count: int) -> Iterable[Any]:
 
 
 def helper(**options: Any) -> Callable[[Function], Function]:
-    """Mark a function that kernels call."""
+    """Mark a function that kernels call.
+
+    The option `instead` may give, for the types of the arguments, another function to compile.
+    """
 
     def mark(function: Function) -> Function:
         _unregistered.append((function, options))
@@ -68,12 +71,17 @@ def kernel(function: Function) -> Function:
 def _compile(function: Callable[..., Any]) -> Callable[..., Any]:
     numba = _numba()
     while _unregistered:
-        marked, options = _unregistered.pop()
-        numba.extending.register_jitable(**_OPTIONS, **options)(marked)
+        _register(*_unregistered.pop())
     try:
         return numba.njit(nogil=True, cache=True, **_OPTIONS)(function)
     except RuntimeError:  # a read-only install with no writable cache folder
         return numba.njit(nogil=True, **_OPTIONS)(function)
+
+
+def _register(function: Callable[..., Any], options: dict[str, Any]) -> None:
+    instead, inline = options.pop("instead", lambda *_: None), options.pop("inline", "never")
+    overload = _numba().extending.overload(function, _OPTIONS | options, False, inline)
+    overload(lambda *types: instead(*types) or function)
 
 
 @functools.cache

@@ -9,8 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from stackner.fast.jit import each, helper, is_interpreted, kernel
-from stackner.fast.products import F, Product, TunedLinear, multiply_few, write_operand
+from stackner.fast.jit import each, helper, kernel
+from stackner.fast.products import F, Product, TunedLinear, multiply_inline, write_operand
+
+_LANES_AT_ONCE = 48
 
 
 class Lanes(NamedTuple):
@@ -51,35 +53,46 @@ class TunedLSTM:
     ) -> np.ndarray:
         """`[kept, hidden]`: the states at the positions `kept`."""
         product, width, running = self._product, self.hidden_size, len(lengths)
-        order = np.argsort(-lengths, kind="stable")
-        stops = lengths.cumsum()
-        targets = np.full(len(entries), -1, np.int64)
-        targets[kept] = np.arange(len(kept))
         lanes = Lanes(
             table,
             entries,
-            targets,
+            np.empty(len(entries), np.int64),
             np.empty((len(kept), width), F),
-            (stops - 1 if reverse else stops - lengths)[order],
-            lengths[order],
+            np.empty(running, np.int64),
+            np.empty(running, np.int64),
             -1 if reverse else 1,
             np.zeros((running, width), F),
             product.zero_operands(running),
             np.zeros(running, F),
             np.empty((4, width), F),
         )
-        step, sorted_lengths = 0, lanes.lengths.tolist()
-        sums = np.zeros((running, 4 * width), F)  # the zero state needs no product
-        while running > (0 if is_interpreted() else product.few_rows):
-            if step:
-                sums = product.multiply(lanes.operands, running)
-            _advance(lanes, step, running, sums, product.scales)
+        _arrange(lanes, lengths, kept)
+        step = 0
+        while running and not product.is_inline(running):
+            # The zero state needs no product.
+            sums = (
+                product.multiply(lanes.operands, running)
+                if step
+                else np.zeros((running, 4 * width), F)
+            )
+            running = _advance(lanes, step, running, sums, product.scales)
             step += 1
-            while running and sorted_lengths[running - 1] <= step:
-                running -= 1
         if running:
-            _finish(lanes, step, running, product.weights, product.offsets, product.scales)
+            _finish(lanes, step, running, *product.inline[:2], product.scales)
         return lanes.out
+
+
+@kernel
+def _arrange(lanes: Lanes, lengths: np.ndarray, kept: np.ndarray) -> None:
+    """Fill in `targets`, `firsts` and `lengths`."""
+    lanes.targets[:] = -1
+    for index in each(len(kept)):
+        lanes.targets[kept[index]] = index
+    order, stops = np.argsort(-lengths), np.cumsum(lengths)
+    for lane in each(len(order)):
+        length, stop = lengths[order[lane]], stops[order[lane]]
+        lanes.lengths[lane] = length
+        lanes.firsts[lane] = stop - length if lanes.direction == 1 else stop - 1
 
 
 @helper(forceinline=True)
@@ -93,17 +106,24 @@ def tanh(x: np.float32) -> np.float32:
 
 
 @helper()
-def advance(lanes: Lanes, step: int, running: int, sums: np.ndarray, scales: np.ndarray) -> None:
-    """One step of every running lane, given the sums of its last state's product."""
+def advance(
+    lanes: Lanes, step: int, first: int, stop: int, sums: np.ndarray, scales: np.ndarray
+) -> int:
+    """One step of the lanes `first` to `stop`, given the sums of their last states' products.
+
+    Returns where those that are still running now stop.
+    """
     table, cells, scratch, out = lanes.table, lanes.cells, lanes.scratch, lanes.out
     width, half = cells.shape[1], F(0.5)
     gates = scratch.reshape(-1)
-    for lane in range(running):
+    for lane in range(first, stop):
         position = lanes.firsts[lane] + step * lanes.direction
         entry, row_scale = lanes.entries[position], lanes.row_scales[lane]
         # Sigmoids are tanh too, as (1 + tanh(x / 2)) / 2; their weights are already halved.
         for unit in each(4 * width):
-            gates[unit] = tanh(table[entry, unit] + sums[lane, unit] * scales[unit] * row_scale)
+            gates[unit] = tanh(
+                table[entry, unit] + sums[lane - first, unit] * scales[unit] * row_scale
+            )
         for unit in each(width):
             kept = (half + half * scratch[1, unit]) * cells[lane, unit]
             cells[lane, unit] = kept + (half + half * scratch[0, unit]) * scratch[2, unit]
@@ -114,11 +134,14 @@ def advance(lanes: Lanes, step: int, running: int, sums: np.ndarray, scales: np.
         if target >= 0:
             for unit in each(width):
                 out[target, unit] = scratch[3, unit]
+    while stop > first and lanes.lengths[stop - 1] <= step + 1:
+        stop -= 1
+    return stop
 
 
 @kernel
-def _advance(lanes: Lanes, step: int, running: int, sums: np.ndarray, scales: np.ndarray) -> None:
-    advance(lanes, step, running, sums, scales)
+def _advance(lanes: Lanes, step: int, running: int, sums: np.ndarray, scales: np.ndarray) -> int:
+    return advance(lanes, step, 0, running, sums, scales)
 
 
 @kernel
@@ -130,14 +153,14 @@ def _finish(
     offsets: np.ndarray,
     scales: np.ndarray,
 ) -> None:
-    """Run the last few lanes to their ends without returning to Python."""
-    sums = np.empty((running, len(weights)), F)
-    while running:
-        multiply_few(weights, offsets, lanes.operands, running, sums)
-        advance(lanes, step, running, sums, scales)
-        step += 1
-        while running and lanes.lengths[running - 1] <= step:
-            running -= 1
+    """Run lanes to their ends without returning to Python, a group at a time to stay in cache."""
+    sums = np.empty((min(running, _LANES_AT_ONCE), len(offsets)), F)
+    for first in range(0, running, _LANES_AT_ONCE):
+        now, stop = step, min(first + _LANES_AT_ONCE, running)
+        while stop > first:
+            multiply_inline(weights, offsets, lanes.operands[first:], stop - first, sums)
+            stop = advance(lanes, now, first, stop, sums, scales)
+            now += 1
 
 
 class TunedCharacterModel:

@@ -4,8 +4,10 @@ In int8 each row of activations has its own scale and sums are exact integers, s
 has the same bits whatever rows it is batched with, and whichever routine multiplies it.
 """
 
+import sys
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -18,8 +20,20 @@ F = np.float32
 _ZERO_POINT = backend.ZERO_POINT
 # Up to this many rows, a plain loop beats the cost of calling oneDNN.
 _FEW_ROWS = {"int8": 8, "float32": 3, "bfloat16": 0}
+_SMALL_PRODUCT = 1_000_000  # so it does up to this many float32 multiplications
+# With VNNI our own loop always does, unless oneDNN has Intel's matrix units to use.
+_FEW_ROWS_BESIDE_AMX = 24
+_TILE_COLUMNS = 64
 # Enough to hide the cost of a call, and few enough that the sums stay in the cache.
-_ROWS_AT_ONCE = 1024
+_ROWS_AT_ONCE = 256
+
+
+class Inline(NamedTuple):
+    """A matrix as `multiply_inline` reads it, and the most rows for which that is faster."""
+
+    weights: np.ndarray
+    offsets: np.ndarray
+    most_rows: int
 
 
 class Product:
@@ -28,13 +42,34 @@ class Product:
     def __init__(self, matrix: Tensor, precision: str) -> None:
         matrix = matrix.detach().float().contiguous()
         self.precision = precision
-        self.few_rows = _FEW_ROWS[precision]
         if precision == "int8":
+            matrix = torch.nn.functional.pad(matrix, (0, -matrix.shape[1] % 4))
             self.weights, self.scales = _quantize_weights(matrix.numpy())
-            self.offsets = self.weights.sum(1, dtype=np.int32) * np.int32(_ZERO_POINT)
         else:
             self.weights, self.scales = matrix.numpy(), np.ones(len(matrix), F)
-            self.offsets = np.zeros(len(matrix), F)
+
+    @cached_property
+    def inline(self) -> Inline:
+        weights, most_rows = self.weights, _FEW_ROWS[self.precision]
+        if self.precision != "int8":
+            most_rows = max(
+                most_rows, _SMALL_PRODUCT // weights.size * (self.precision == "float32")
+            )
+            return Inline(weights, np.zeros(len(weights), F), most_rows)
+        from stackner.fast.vnni import cpu_has  # it imports numba
+
+        if has_vnni := cpu_has("avx512vnni"):
+            weights = np.pad(weights, [(0, -len(weights) % _TILE_COLUMNS), (0, 0)])
+        offsets = weights.sum(1, dtype=np.int32) * np.int32(_ZERO_POINT)
+        if has_vnni:
+            fours = weights.reshape(-1, _TILE_COLUMNS, weights.shape[1] // 4, 4).swapaxes(1, 2)
+            # torch aligns its memory to cache lines, and a load that straddles two is slower.
+            weights = torch.from_numpy(fours).flatten(2).clone().numpy()
+            most_rows = _FEW_ROWS_BESIDE_AMX if cpu_has("amx-int8") else sys.maxsize
+        return Inline(weights, offsets, most_rows)
+
+    def is_inline(self, rows: int) -> bool:
+        return not is_interpreted() and rows <= self.inline.most_rows
 
     @cached_property
     def _multiplier(self) -> backend.Multiply:
@@ -51,11 +86,12 @@ class Product:
         return np.zeros(shape, F)
 
     def multiply(self, operands: np.ndarray, rows: int) -> np.ndarray:
-        """The sums for the first `rows` operands: `[rows or a few more, out]`."""
-        if rows > self.few_rows or is_interpreted():
+        """The sums for the first `rows` operands: `[rows, out]`, or a few more of either."""
+        if not self.is_inline(rows):
             return self._multiplier(torch.from_numpy(operands[: _rounded_up(rows)])).numpy()
-        sums = np.empty((rows, len(self.weights)), F)
-        _multiply_few(self.weights, self.offsets, operands, rows, sums)
+        weights, offsets, _ = self.inline
+        sums = np.empty((rows, len(offsets)), F)
+        _multiply_inline(weights, offsets, operands, rows, sums)
         return sums
 
 
@@ -78,8 +114,14 @@ def _quantize_weights(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.rint(matrix / scales[:, None]).astype(np.int8), scales
 
 
-@helper(fastmath={"reassoc", "contract"})
-def multiply_few(
+def _by_tiles(weights: Any, *_: Any) -> Any:
+    from stackner.fast.vnni import multiply_tiles
+
+    return multiply_tiles if weights.ndim == 3 else None
+
+
+@helper(fastmath={"reassoc", "contract"}, instead=_by_tiles)
+def multiply_inline(
     weights: np.ndarray, offsets: np.ndarray, operands: np.ndarray, rows: int, sums: np.ndarray
 ) -> None:
     """Four outputs at a time, to share each load. `offsets` also sets the type of the sums."""
@@ -101,10 +143,10 @@ def multiply_few(
 
 
 @kernel
-def _multiply_few(
+def _multiply_inline(
     weights: np.ndarray, offsets: np.ndarray, operands: np.ndarray, rows: int, sums: np.ndarray
 ) -> None:
-    multiply_few(weights, offsets, operands, rows, sums)
+    multiply_inline(weights, offsets, operands, rows, sums)
 
 
 @helper(inline="always")

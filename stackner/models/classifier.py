@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -14,6 +15,7 @@ from stackner.batch import Batch, as_sentences, group_by_passage, group_by_size
 from stackner.data import Document, Sentence
 from stackner.data.context import documents_of
 from stackner.data.corpus import require_layer
+from stackner.data.sentence import require_text
 from stackner.embeddings.base import Embeddings
 from stackner.error_view import ErrorView
 from stackner.fast.backend import has_int8
@@ -30,7 +32,7 @@ PRECISIONS = ("auto", "float32", "bfloat16", "int8")
 INT8_TOLERANCE = 0.001
 
 # Sizes are in characters. A window is sorted by length and cut into batches.
-_LARGEST_BATCH = 56_000
+_LARGEST_BATCH = 36_000
 _SMALLEST_SHARED_BATCH = 1_000
 
 Self = TypeVar("Self", bound="Classifier")
@@ -64,6 +66,7 @@ class Classifier(Model):
     """A tagger or a text classifier. It scores rows: one per token, or one per sentence."""
 
     embeddings: Embeddings
+    output: torch.nn.Linear
     label_type: str
     splits_sentences: bool  # whether `tag` cuts a text into sentences
 
@@ -85,6 +88,10 @@ class Classifier(Model):
         model = load_as(cls, source).to(checked_device(device))
         model.precision = precision
         return model
+
+    @property
+    def device(self) -> torch.device:
+        return self.output.weight.device  # prediction asks often, and this is the quickest way
 
     @property
     def precision(self) -> str:
@@ -138,16 +145,40 @@ class Classifier(Model):
 
     def tag(self, text: str, threshold: float = 0.0) -> Document:
         """Label raw text of any length."""
-        return self._tag([Document(text, self.splits_sentences)], threshold)[0]
+        return self._tag([text], threshold)[0]
 
     def pipe(self, texts: Iterable[str], threshold: float = 0.0) -> Iterator[Document]:
         """`tag` many texts: lazily, in order, and batched across texts."""
         if isinstance(texts, str | bytes):
             raise TypeError("pipe expects an iterable of texts. For one text, call `tag(text)`.")
-        documents = (Document(text, self.splits_sentences) for text in texts)
-        return (tagged for window in windows(documents) for tagged in self._tag(window, threshold))
+        checked = map(require_text, texts)
+        return (each for window in windows(checked, len) for each in self._share(window, threshold))
 
-    def _tag(self, documents: list[Document], threshold: float) -> list[Document]:
+    def _share(self, texts: list[str], threshold: float) -> list[Document]:
+        """Give each core whole texts, so that one tokenises while another is in the network."""
+        edges = np.cumsum([0, *map(len, texts)])
+        share = self._batch_size(int(edges[-1]))
+        if (
+            worker_count() == 1
+            or self.device.type != "cpu"
+            or np.diff(edges).max(initial=0) > share / 4
+        ):
+            return self._tag(texts, threshold)
+        cuts = [0, *np.searchsorted(edges, np.arange(share, edges[-1], share)).tolist(), len(texts)]
+        with evaluating(self):
+            self._prepare()
+            parts = [texts[first:stop] for first, stop in pairwise(cuts)]
+            tagged = map_in_threads(lambda part: self._tag(part, threshold), parts)
+        return [document for part in tagged for document in part]
+
+    def _batch_size(self, characters: int) -> float:
+        """Equal shares, so that no worker idles at the end; the slack absorbs uneven cuts."""
+        workers = worker_count() if self.device.type == "cpu" else 1
+        count = workers * (characters // (workers * _LARGEST_BATCH) + 1)
+        return max(1.02 * characters / count, _SMALLEST_SHARED_BATCH)
+
+    def _tag(self, texts: list[str], threshold: float) -> list[Document]:
+        documents = [Document(text, self.splits_sentences) for text in texts]
         parts = [part for document in documents for part in windows(document.sentences)]
         for window in windows(parts, lambda part: sum(len(each.text) for each in part)):
             sentences = [sentence for part in window for sentence in part]
@@ -173,10 +204,7 @@ class Classifier(Model):
         filled = [index for index, sentence in enumerate(sentences) if sentence.words]
         sizes = [len(sentences[index].text) for index in filled]
         is_on_cpu = self.device.type == "cpu"
-        workers = worker_count() if is_on_cpu else 1
-        # Equal shares, so that no worker idles at the end; the slack absorbs uneven cuts.
-        share = 1.02 * sum(sizes) / (workers * (sum(sizes) // (workers * _LARGEST_BATCH) + 1))
-        share = max(share, _SMALLEST_SHARED_BATCH)
+        share = self._batch_size(sum(sizes))
         if self.embeddings.reads_context:
             groups = group_by_passage([sentences[index] for index in filled], sizes, share)
         else:

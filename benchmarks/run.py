@@ -1,6 +1,6 @@
 """Time stackner beside its peers in one run, and print Markdown tables. Linux only.
 
-usage: python benchmarks/run.py CONLL_FOLDER [bundled] [start] [flair] [bert] [training]
+usage: python benchmarks/run.py CONLL_FOLDER [PART ...]
 """
 
 import argparse
@@ -11,6 +11,7 @@ import subprocess
 import sys
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from environments import WORK, python_for
 
@@ -18,7 +19,7 @@ from stackner import CONLL_03, Corpus, Sentence
 
 HERE = Path(__file__).parent
 FOLDER = WORK / "benchmark"
-PARTS = ("bundled", "start", "flair", "bert", "training")
+PARTS = ("bundled", "start", "flair", "bert", "sentiment", "training", "family", "long", "ray")
 TAGGING_HEADER = [
     "System",
     "Cores",
@@ -28,6 +29,7 @@ TAGGING_HEADER = [
     "Start-up, s",
     "Peak MB",
 ]
+PROCESS_HEADER = ["Command", "Seconds", "Peak MB"]
 
 
 def launch(command: list[str], cores: int) -> tuple[str, float, float]:
@@ -40,7 +42,7 @@ def launch(command: list[str], cores: int) -> tuple[str, float, float]:
     return json.loads(finished.stdout)
 
 
-def work(library: str, script: str, *arguments: object, cores: int = 2) -> dict[str, float]:
+def work(library: str, script: str, *arguments: object, cores: int = 2) -> dict[str, Any]:
     line, _, peak = launch([python_for(library), str(HERE / script), *map(str, arguments)], cores)
     return json.loads(line) | {"memory": peak}
 
@@ -112,28 +114,53 @@ def bundled(corpus: Corpus, conll: Path) -> None:
         time_tagging(name, cores, workload, "spacy", "en_core_web_sm", cores)
 
 
+TAG = ["-m", "stackner", "tag"]
+
+
+def write_lines(corpus: Corpus, copies: int) -> tuple[str, int]:
+    """A file of all the corpus's sentences, one a line, and its number of tokens."""
+    sentences, path = corpus.get_all_sentences() * copies, FOLDER / f"lines-{copies}.txt"
+    path.write_text("".join(f"{sentence.text}\n" for sentence in sentences), encoding="utf-8")
+    return str(path), sum(map(len, sentences))
+
+
+def time_process(name: str, arguments: list[str], runs: int = 1, library: str = "stackner") -> None:
+    command = [python_for(library), *arguments]
+    _, times, sizes = zip(*(launch(command, 2) for _ in range(runs)), strict=True)
+    print_row([name, f"{statistics.median(times):.2f}", f"{max(sizes):.0f}"])
+
+
 def start(corpus: Corpus, conll: Path) -> None:
-    print_header("Whole processes", ["Command", "Seconds", "Peak MB"])
-    sentences, text = corpus.get_all_sentences(), FOLDER / "all.txt"
-    text.write_text("".join(f"{sentence.text}\n" for sentence in sentences), encoding="utf-8")
-    tag = ["-m", "stackner", "tag"]
-    commands = {
-        "`import torch`": ["-c", "import torch"],
-        "`from stackner import Sentence`": ["-c", "from stackner import Sentence"],
-        '`stackner tag "Mira Holt left Oslo."`': [*tag, "Mira Holt left Oslo."],
-        f"`stackner tag -f jsonl`, {sum(map(len, sentences)):,} tokens": [
-            *tag,
-            "-f",
-            "jsonl",
-            "-i",
-            str(text),
-        ],
-    }
-    for name, arguments in commands.items():
-        _, times, sizes = zip(
-            *(launch([sys.executable, *arguments], 2) for _ in range(3)), strict=True
+    print_header("Whole processes", PROCESS_HEADER)
+    for program in ("import torch", "from stackner import Sentence"):
+        time_process(f"`{program}`", ["-c", program], runs=3)
+    time_process('`stackner tag "Mira Holt left Oslo."`', [*TAG, "Mira Holt left Oslo."], runs=3)
+    lines, tokens = write_lines(corpus, 4)
+    time_process(f"`stackner tag -f jsonl`, {tokens:,} tokens", [*TAG, "-f", "jsonl", "-i", lines])
+    script = [str(HERE / "spacy_tag.py"), lines]
+    time_process("The same in spaCy sm, two processes", script, library="spacy")
+
+
+def long(corpus: Corpus, conll: Path) -> None:
+    print_header("One long line", PROCESS_HEADER)
+    words = [word for sentence in corpus.train for word in sentence.words if word.isalpha()] * 2
+    texts = {f"{n:,} words with no full stop": " ".join(words[:n]) for n in (20_000, 200_000)}
+    texts |= {f"A token of {n:,} letters": "".join(words)[:n] for n in (100_000, 1_000_000)}
+    for name, text in texts.items():
+        (path := FOLDER / "long.txt").write_text(text, encoding="utf-8")
+        time_process(name, [*TAG, "-f", "jsonl", "-i", str(path)])
+
+
+def ray(corpus: Corpus, conll: Path) -> None:
+    print_header("A local Ray", PROCESS_HEADER)
+    lines, tokens = write_lines(corpus, 16)
+    texts = 16 * len(corpus.get_all_sentences())
+    time_process("Starting Ray, for one sentence", [*TAG, "Oslo", "--ray"])
+    for workers in ("1", "2"):
+        name = f"`--workers {workers}`, {texts:,} texts, {tokens:,} tokens"
+        time_process(
+            name, [*TAG, "-i", lines, "-o", f"{lines}.jsonl", "--ray", "--workers", workers]
         )
-        print_row([name, f"{statistics.median(times):.2f}", f"{max(sizes):.0f}"])
 
 
 def flair(corpus: Corpus, conll: Path) -> None:
@@ -154,28 +181,55 @@ def flair(corpus: Corpus, conll: Path) -> None:
 def bert(corpus: Corpus, conll: Path) -> None:
     print_header("A transformer", TAGGING_HEADER)
     workload = write_workload(corpus, 250, calls=20, repeats=1)
-    for cores in (1, 2):
-        time_tagging("dslim/bert-base-NER", cores, workload, "transformers", "dslim/bert-base-NER")
+    name = "dslim/bert-base-NER"
+    time_tagging(f"{name}, pipeline", 2, workload, "transformers", name)
+    for precision in ("bfloat16", "int8"):
+        time_tagging(f"stackner, the same, {precision}", 2, workload, "stackner", name, precision)
+
+
+def sentiment(corpus: Corpus, conll: Path) -> None:
+    print_header("Sentiment", TAGGING_HEADER)
+    name = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+    workload = write_workload(corpus, 400, calls=20, repeats=1)
+    time_tagging("DistilBERT SST-2, pipeline", 2, workload, "transformers", name)
+    time_tagging("stackner `sentiment`", 2, workload, "stackner", "sentiment", "auto")
+
+
+def compare(title: str, script: str, *arguments: object) -> list[dict[str, Any]]:
+    """Run a worker in both libraries, print the times, and return all that each measured."""
+    print_header(title, ["Work", "Flair, s", "stackner, s", "Ratio"])
+    theirs, ours = (work(library, script, library, *arguments) for library in ("flair", "stackner"))
+    for name, seconds in ours.items():
+        if name != "memory" and isinstance(seconds, float):
+            print_times(name, theirs[name], seconds)
+    return [theirs, ours]
+
+
+def print_times(name: str, theirs: float, ours: float) -> None:
+    print_row([name, f"{theirs:.2f}", f"{ours:.2f}", f"{theirs / ours:.1f}"])
 
 
 def training(corpus: Corpus, conll: Path) -> None:
-    print_header("Reading and training", ["Work", "Flair, s", "stackner, s", "Ratio"])
-    text = FOLDER / "text"
-    (text / "train").mkdir(parents=True, exist_ok=True)
-    splits = {
-        "train/part": corpus.train[:2000],
-        "valid.txt": corpus.dev[:100],
-        "test.txt": corpus.dev[100:200],
-    }
-    for name, sentences in splits.items():
-        (text / name).write_text("\n".join(sentence.text for sentence in sentences))
-    theirs, ours = (
-        work(library, "training_worker.py", library, conll, flair_file(conll, 1024), text)
-        for library in ("flair", "stackner")
-    )
-    del ours["memory"]
-    for name, seconds in ours.items():
-        print_row([name, f"{theirs[name]:.1f}", f"{seconds:.1f}", f"{theirs[name] / seconds:.1f}"])
+    for count in (1000, 2000, 4000):
+        (text := FOLDER / "texts" / str(count)).joinpath("train").mkdir(parents=True, exist_ok=True)
+        splits = {
+            "train/part": corpus.train[:count],
+            "valid.txt": corpus.dev[:100],
+            "test.txt": corpus.dev[100:200],
+        }
+        for name, sentences in splits.items():
+            (text / name).write_text("\n".join(sentence.text for sentence in sentences))
+    arguments = (conll, flair_file(conll, 1024), FOLDER / "texts")
+    theirs, ours = compare("Reading and training", "training_worker.py", *arguments)
+    for size in ("512 units", "1024 units"):
+        ((seconds, perplexity),) = theirs[size]
+        print_times(f"Language model, {size}, one epoch", seconds, ours[size][-1][0])
+        caught_up = next((time for time, own in ours[size] if own <= perplexity), float("inf"))
+        print_times(f"The same, to Flair's perplexity of {perplexity:.1f}", seconds, caught_up)
+
+
+def family(corpus: Corpus, conll: Path) -> None:
+    compare("Encoders and embeddings", "family_worker.py", conll, flair_file(conll, 1024))
 
 
 def main() -> None:

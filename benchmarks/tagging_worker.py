@@ -9,6 +9,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+# en_core_web_sm's NER has its own encoder, so nothing else needs to be loaded.
+UNUSED_SPACY_PARTS = ["tok2vec", "tagger", "parser", "senter", "attribute_ruler", "lemmatizer"]
+
 
 class System(NamedTuple):
     bulk: Callable[..., Any]
@@ -17,12 +20,12 @@ class System(NamedTuple):
 
 
 def stackner(model: str, precision: str) -> System:
-    from stackner import SequenceTagger
+    from stackner import Classifier
 
-    tagger = SequenceTagger.load(model, precision=precision)
+    tagger = Classifier.load(model, precision=precision)
     return System(
-        lambda texts: [len(document.get_spans()) for document in tagger.pipe(texts)],
-        lambda text: tagger.tag(text).get_spans(),
+        lambda texts: [len(document.labels) for document in tagger.pipe(texts)],
+        lambda text: tagger.tag(text).labels,
         [{}],
     )
 
@@ -30,9 +33,7 @@ def stackner(model: str, precision: str) -> System:
 def spacy(model: str, processes: str) -> System:
     import spacy
 
-    # This model's NER has its own encoder, so nothing else needs to be loaded.
-    others = ["tok2vec", "tagger", "parser", "senter", "attribute_ruler", "lemmatizer"]
-    nlp = spacy.load(model, exclude=others)
+    nlp = spacy.load(model, exclude=UNUSED_SPACY_PARTS)
     return System(
         lambda texts, **setting: [len(document.ents) for document in nlp.pipe(texts, **setting)],
         lambda text: nlp(text).ents,
@@ -60,11 +61,14 @@ def flair(model: str) -> System:
 def transformers(model: str) -> System:
     from transformers import pipeline
 
-    tag = pipeline("ner", model, aggregation_strategy="simple", stride=32, device="cpu")
+    if "sst-2" in model:
+        tag = pipeline("text-classification", model, truncation=True, device="cpu")
+    else:
+        tag = pipeline("ner", model, aggregation_strategy="simple", stride=32, device="cpu")
     return System(
         lambda texts, **setting: tag(sorted(texts, key=len), **setting),
         tag,
-        [{"batch_size": size} for size in (1, 16)],
+        [{"batch_size": size} for size in (1, 8, 32)],
     )
 
 

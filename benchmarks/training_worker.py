@@ -15,11 +15,11 @@ from typing import Any
 TRAIN_SENTENCES, DEV_SENTENCES = 800, 200
 
 
-def main(library: str, conll: str, tagger_file: str, text: str) -> dict[str, float]:
+def main(library: str, conll: str, tagger_file: str, text: str) -> dict[str, Any]:
     data, datasets, models, trainers = (
         import_module(f"{library}.{name}") for name in ("data", "datasets", "models", "trainers")
     )
-    result = {}
+    result: dict[str, Any] = {}
     start = time.perf_counter()
     columns = {0: "text", 1: "pos", 2: "np", 3: "ner"}
     conll03 = datasets.ColumnCorpus(conll, columns, "eng.train", "eng.testb", "eng.testa")
@@ -48,17 +48,20 @@ def main(library: str, conll: str, tagger_file: str, text: str) -> dict[str, flo
 
     module = import_module(f"{library}.trainers.language_model_trainer")
     for units in (512, 1024):
-        characters = data.Dictionary()
-        for character in ["\n", *map(chr, range(32, 256))]:
-            characters.add_item(character)
-        model = models.LanguageModel(characters, True, units, 1)
-        with tempfile.TemporaryDirectory() as folder:
-            start = time.perf_counter()
-            trainer = module.LanguageModelTrainer(
-                model, module.TextCorpus(Path(text), characters, True)
-            )
-            trainer.train(folder, sequence_length=64, mini_batch_size=64, max_epochs=1)
-            result[f"Language model, {units} units"] = time.perf_counter() - start
+        # Flair reads the whole text. stackner also reads shares of it, to see when it catches up.
+        for share in sorted(Path(text).iterdir())[-1 if library == "flair" else 0 :]:
+            characters = data.Dictionary()
+            for character in ["\n", *map(chr, range(32, 256))]:
+                characters.add_item(character)
+            model = models.LanguageModel(characters, True, units, 1)
+            with tempfile.TemporaryDirectory() as folder:
+                start = time.perf_counter()
+                corpus = module.TextCorpus(share, characters, True)
+                trainer = module.LanguageModelTrainer(model, corpus)
+                trainer.train(folder, sequence_length=64, mini_batch_size=64, max_epochs=1)
+                seconds = time.perf_counter() - start
+            perplexity = model.eval().calculate_perplexity((share / "valid.txt").read_text())
+            result.setdefault(f"{units} units", []).append([seconds, perplexity])
     return result
 
 

@@ -61,7 +61,9 @@ def connected(address: str) -> Iterator[Any]:
 class _Worker:
     def __init__(self, reference: list[Any]) -> None:
         import ray
+        import torch
 
+        torch.set_num_threads(1)  # this process is ours, and has one core
         self.job: Any = ray.get(reference[0])
 
     def __call__(self, batch: Any) -> Any:

@@ -1,6 +1,7 @@
 """Word vectors: gensim's downloads, and the text, binary and gensim files that people have."""
 
 import contextlib
+import gzip
 import os
 import pickle
 import sys
@@ -26,9 +27,9 @@ def read_vectors(source: Any) -> Vectors:
     path = Path(source)
     is_name = isinstance(source, str) and path.stem == source and not path.is_file()
     path = _download(str(source)) if is_name else require_file(path)
-    with path.open("rb") as file:
-        start = file.read(4)
     try:
+        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as stream:
+            start = stream.read(4)
         if start[:1] == pickle.PROTO:
             with path.open("rb") as file:
                 return from_gensim_record(InertUnpickler(file).load(), path)
@@ -40,7 +41,7 @@ def read_vectors(source: Any) -> Vectors:
             from gensim.models import KeyedVectors
 
             return _from_keyed_vectors(KeyedVectors.load_word2vec_format(str(path), binary=True))
-    except MALFORMED as error:
+    except (*MALFORMED, gzip.BadGzipFile) as error:
         raise ModelError(f"{path} is not a whole vector file ({error}). Fetch it again.") from error
     return _read_text(path)
 

@@ -38,6 +38,8 @@ FILES = {
     "headless.csv": rows('"{w}","{t}"'),
     "tabs.tsv": "word\tner\n" + rows("{w}\t{t}"),
     "doccano.jsonl": json.dumps({"text": TEXT, "label": MARKS}),
+    "spaced.csv": "word, tag\n" + rows('"{w}", "{t}"'),
+    "pandas.jsonl": json.dumps({"text": TEXT, "label": [(a / 1, str(b), c) for a, b, c in MARKS]}),
     "entities.jsonl": json.dumps(
         {
             "text": TEXT,
@@ -108,6 +110,12 @@ def test_offsets_split_tokens_and_hold_sentences_together(tmp_path):
     assert [(span.text, span.start) for span in second.get_spans()] == [("Yahoo! News", 20)]
 
 
+def test_a_spreadsheet_with_no_breaks_is_cut_at_stops(tmp_path):
+    content = "word,tag\nYahoo,B-ORG\n!,I-ORG\nrose,O\n.,O\nOslo,B-LOC\n"
+    sentences = read(tmp_path, "a.csv", content)
+    assert [each.text for each in sentences] == ["Yahoo ! rose .", "Oslo"]
+
+
 def test_numbered_tags_need_names(tmp_path):
     content = json.dumps({"tokens": WORDS, "ner_tags": [1, 2, 0, 3]})
     assert (
@@ -148,6 +156,9 @@ def test_conllu_has_syntactic_words(tmp_path):
         ("a.json", '[{"text": "a", "label": []},\n', "cut short"),
         ("a.csv", "word,tag\nMira,B-PER\n,,O\n", "line 3.*3 columns"),
         ("a.csv", 'word,tag\nMira,B-PER\n",O\n', "line 3.*quotes"),
+        ("a.csv", "tweet,mood\nFine day,good\nRain,bad\n", "line 1.*columns are unclear"),
+        ("a.jsonl", '{"text": "ab", "label": [[0.5, 1, "X"]]}', "line 1.*whole number"),
+        ("a.txt", "Mira B-PER\n\nleft\0 O\n", "line 3"),
         ("a.txt", "Mira B-PER\nleft 0\n", "line 2"),
     ],
 )

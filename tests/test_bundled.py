@@ -51,7 +51,11 @@ def test_a_saved_copy_needs_no_bundled_part(ner, tmp_path, monkeypatch):
 def test_int8_gives_the_same_result_with_only_avx2(ner):
     text = "Angela Merkel met the board of Siemens in Oslo on Friday."
     program = f"import stackner; print(stackner.load('ner').tag({text!r}).to_dict())"
-    limited = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
+    limited = os.environ | {
+        "ONEDNN_MAX_CPU_ISA": "AVX2",
+        "NUMBA_CPU_NAME": "haswell",
+        "NUMBA_CPU_FEATURES": "+avx2,+fma",
+    }
     spans = eval(subprocess.check_output([sys.executable, "-c", program], env=limited))["spans"]
     assert ner.precision == "int8"
     assert spans == [pytest.approx(span, abs=1e-5) for span in ner.tag(text).to_dict()["spans"]]

@@ -105,6 +105,21 @@ def test_csv_as_spreadsheets_save_it(separator, tmp_path, capsys):
     ]
 
 
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("in.json", json.dumps([{"text": "Oslo, Rome"}, {"text": "b"}], indent=1)),
+        ("in.json", '["Oslo, Rome", "b"]'),
+        ("in.json", '{"text": "Oslo, Rome"}\n{"text": "b"}'),
+        ("in.csv", 'id, text\n1, "Oslo, Rome"\n2, b'),
+    ],
+)
+def test_other_layouts_give_the_same_texts(name, content, tmp_path, capsys):
+    (tmp_path / name).write_text(content)
+    status, records, _ = tagged(capsys, "-i", tmp_path / name)
+    assert status == 0 and [record["text"] for record in records] == ["Oslo, Rome", "b"]
+
+
 def test_an_open_quote_costs_one_row(tmp_path, capsys):
     (source := tmp_path / "in.csv").write_text('id,text\n1,"Oslo\n2,Bergen\n3,a,b\n4,"Rome"\n')
     status, records, err = tagged(capsys, "-i", source)

@@ -1,9 +1,13 @@
+import json
+import random
+
 import builders
 import pytest
 import torch
+from conftest import ROOT
 from safetensors.torch import save
 
-from stackner import ModelError, NotFoundError, SequenceTagger, store
+from stackner import Classifier, ModelError, NotFoundError, SequenceTagger, store
 
 
 def flip_a_bit(content):
@@ -58,3 +62,32 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         builders.tagger().save(tmp_path / "model")
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [before]
+
+
+@pytest.mark.parametrize(
+    "name", ["format-1/tagger.safetensors", "flair/0.15.1/tagger.pt", "flair/0.4.2/tagger.pt"]
+)
+def test_random_damage_gives_a_model_or_a_clear_error(name, tmp_path):
+    rng, content, refused = random.Random(name), (ROOT / "tests" / name).read_bytes(), 0
+    for _ in range(150):
+        at = rng.randrange(rng.choice([300, 3000, len(content)]))
+        rest = content[at + rng.choice([1, 1, 1, 8, len(content)]) :]
+        (tmp_path / "mine").write_bytes(content[:at] + rng.randbytes(1) + rest)
+        try:
+            assert SequenceTagger.load(tmp_path / "mine").label_names
+        except ModelError as error:
+            assert "mine" in str(error)
+            refused += 1
+    assert refused > 50
+
+
+@pytest.mark.parametrize("name", ["tagger", "classifier"])
+def test_models_of_format_version_1_load(name):
+    """These files stand for those that users have saved. Never write them again."""
+    folder = ROOT / "tests" / "format-1"
+    expected = json.loads((folder / f"{name}.json").read_text(encoding="utf-8"))
+    model = Classifier.load(folder / f"{name}.safetensors", precision="float32")
+    found = model.tag(expected["text"]).to_dict()
+    assert model.facts["trained_labels"]
+    for key in ("spans", "labels"):
+        assert found.get(key, []) == [pytest.approx(x, abs=1e-3) for x in expected.get(key, [])]

@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from stackner.datasets import headers
+from stackner.datasets.json_files import json_records
 from stackner.errors import CorpusError, NotFoundError
 from stackner.files import LONGEST_TEXT, files_under, open_text, plain_suffix
 
-_BY_SUFFIX = {".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".tsv": "csv"}
+_BY_SUFFIX = {".json": "json", ".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".tsv": "csv"}
 # Bytes that could not be decoded, and a sign of a binary file or of UTF-16.
 _UNDECODED = re.compile("[\udc80-\udcff\0]")
 
@@ -26,11 +27,11 @@ class Record(NamedTuple):
 def add_layout(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--read",
-        choices=("lines", "whole", "jsonl", "csv"),
+        choices=("lines", "whole", "jsonl", "json", "csv"),
         help="what a text is (default: by the file's suffix; otherwise a line, or in a folder a "
         "whole file)",
     )
-    parser.add_argument("--field", default="text", help="of JSONL or CSV (default: text)")
+    parser.add_argument("--field", default="text", help="of JSON or CSV (default: text)")
 
 
 class Inputs:
@@ -76,8 +77,10 @@ class Inputs:
             return True
         return False
 
-    def _numbered(self, stream: IO[str], name: str) -> Iterator[tuple[int, str]]:
-        for number, line in enumerate(iter(lambda: stream.readline(LONGEST_TEXT + 3), ""), 1):
+    def _numbered(self, stream: IO[str], name: str, first: str = "") -> Iterator[tuple[int, str]]:
+        """`first` is a line that has already been read."""
+        lines = chain(filter(None, [first]), iter(lambda: stream.readline(LONGEST_TEXT + 3), ""))
+        for number, line in enumerate(lines, 1):
             if self._is_usable(text := line.rstrip("\r\n"), name, number):
                 yield number, text
             while line and line[-1] not in "\r\n":  # the rest of a line that is over the limit
@@ -90,22 +93,37 @@ class Inputs:
         if self._is_usable(text := stream.read(LONGEST_TEXT + 1), name, 1):
             yield Record(text, {})
 
-    def _jsonl(self, stream: IO[str], name: str) -> Iterator[Record]:
-        for number, line in self._numbered(stream, name):
+    def _jsonl(self, stream: IO[str], name: str, first: str = "") -> Iterator[Record]:
+        for number, line in self._numbered(stream, name, first):
             if not line.strip():
                 continue
             try:
                 fields = json.loads(line.lstrip("\ufeff"))
             except (ValueError, RecursionError):
                 self._report(f"{name}, line {number}: not JSON. Write one whole record a line.")
-                continue
-            fields = fields if isinstance(fields, dict) else {self.field: fields}
-            key = headers.Header(0, "", list(fields)).column(self.field)
-            text = fields.get(self.field, None if key is None else list(fields.values())[key])
-            if isinstance(text, str):
-                yield Record(text, fields)
             else:
-                self._report(f"{name}, line {number}: no text in {self.field!r}. See --field.")
+                yield from self._record(fields, name, number)
+
+    def _json(self, stream: IO[str], name: str) -> Iterator[Record]:
+        """One list or object, which is read whole, or JSON Lines under this suffix."""
+        first = stream.readline(LONGEST_TEXT + 3)
+        if first.startswith("{") and first.rstrip().endswith("}"):
+            yield from self._jsonl(stream, name, first)
+        elif self._is_usable(text := first + stream.read(LONGEST_TEXT + 1), name, 1):
+            try:
+                for number, fields in json_records(text, name, has_pairs=False):
+                    yield from self._record(fields, name, number)
+            except CorpusError as error:
+                self._report(error)
+
+    def _record(self, value: Any, name: str, number: int) -> Iterator[Record]:
+        fields = value if isinstance(value, dict) else {self.field: value}
+        key = headers.Header(0, "", list(fields)).column(self.field)
+        text = None if key is None else list(fields.values())[key]
+        if isinstance(text, str):
+            yield Record(text, fields)
+        else:
+            self._report(f"{name}, line {number}: no text in {self.field!r}. See --field.")
 
     def _csv(self, stream: IO[str], name: str) -> Iterator[Record]:
         top = [line for _ in range(headers.MOST_TITLE_LINES) if (line := stream.readline())]

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -19,7 +19,7 @@ MOST_TITLE_LINES = 20
 
 class Header(NamedTuple):
     line: int  # counted from 1
-    separator: str
+    separator: str  # with its space, if one follows each
     names: list[str]
 
     def column(self, *wanted: str) -> int | None:
@@ -45,14 +45,18 @@ def header_among(lines: list[str], *required: Sequence[str]) -> Header | None:
         for separator in SEPARATORS:
             if separator not in line and any(other in line for other in SEPARATORS):
                 continue
-            names = [
-                name.strip() for name in next(csv.reader([line[:100_000]], delimiter=separator), [])
-            ]
+            if 0 < line.count(separator) == line.count(f"{separator} "):
+                separator += " "
+            names = [name.strip() for name in next(_reader([line[:100_000]], separator), [])]
             header = Header(number, separator, names)
             columns = {header.column(*wanted) for wanted in required}
             if None not in columns and len(columns) == len(required):
                 return header
     return None
+
+
+def _reader(lines: Iterable[str], separator: str, **options: Any) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=separator[0], skipinitialspace=" " in separator, **options)
 
 
 def likeliest_separator(lines: Sequence[str], among: str = SEPARATORS) -> str:
@@ -92,7 +96,7 @@ def rows_in(
     number = after_line + 1
     while True:
         try:
-            for row in csv.reader(feed(), delimiter=separator, quoting=quoting, strict=True):
+            for row in _reader(feed(), separator, quoting=quoting, strict=True):
                 yield number, row
                 number += len(taken)
                 taken.clear()

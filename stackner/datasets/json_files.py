@@ -6,19 +6,19 @@ from collections.abc import Iterator
 from typing import Any
 
 from stackner.errors import CorpusError
-from stackner.files import PathLike, open_text
+from stackner.files import PathLike
 
 _GAP = re.compile(r"[\s,\ufeff]*")
 # Not a list of records, but a record in the form `["text", {"entities": …}]`.
 _PAIR = re.compile(r'\[\s*"')
 
 
-def json_records(path: PathLike, encoding: str) -> Iterator[tuple[int, Any]]:
-    with open_text(path, encoding) as stream:
-        text = stream.read().rstrip()
+def json_records(text: str, path: PathLike, has_pairs: bool = True) -> Iterator[tuple[int, Any]]:
+    """`path` is for errors."""
+    text = text.rstrip()
     decoder, line, counted = json.JSONDecoder(), 1, 0
     position = _skip(text, 0)
-    is_list = text.startswith("[", position) and not _PAIR.match(text, position)
+    is_list = text.startswith("[", position) and not (has_pairs and _PAIR.match(text, position))
     position += is_list
     while (position := _skip(text, position)) < len(text) - (is_list and text.endswith("]")):
         line, counted = line + text.count("\n", counted, position), position

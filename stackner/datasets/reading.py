@@ -60,12 +60,12 @@ def read_sentences(
 
 def _format_of(path: Path, layer: str, encoding: str) -> str:
     with open_text(path, encoding) as stream:
-        lines = [line for line in islice(stream, _SAMPLE_LINES) if line.strip()]
-    suffix = plain_suffix(path)
-    if any("\0" in line for line in lines):
+        top = list(islice(stream, _SAMPLE_LINES))
+    lines, suffix = [line for line in top if line.strip()], plain_suffix(path)
+    if binary := [number for number, line in enumerate(top, 1) if "\0" in line]:
         raise CorpusError(
-            f"{path}, line 1: this is not {encoding} text. Export it as UTF-8 text, or name its "
-            "encoding with the `encoding` option."
+            f"{path}, line {binary[0]}: this is not {encoding} text. Export it as UTF-8 text, "
+            "or name its encoding with the `encoding` option."
         )
     if suffix == ".ann" or (suffix == ".txt" and path.with_suffix(".ann").is_file()):
         return "brat"

@@ -1,6 +1,8 @@
 """JSON exports: doccano, Prodigy, Label Studio, tokens with tags, and stackner's own."""
 
 import logging
+import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
@@ -11,7 +13,7 @@ from stackner.datasets.json_files import json_records
 from stackner.datasets.offsets import Mark, annotated_sentences
 from stackner.datasets.table import Table
 from stackner.errors import CorpusError
-from stackner.files import PathLike
+from stackner.files import PathLike, open_text
 from stackner.tokenizer import Offsets, locate
 
 logger = logging.getLogger("stackner")
@@ -28,7 +30,9 @@ def read_records(
     table, tagged = Table(path, 2), []
     notes: Counter[str] = Counter()
     has_labels = False
-    for line, raw in json_records(path, encoding):
+    with open_text(path, encoding) as stream:
+        content = stream.read()
+    for line, raw in json_records(content, path):
         place = f"{path}, line {line}"
         try:
             if (record := _plain_record(raw, notes)) is None:
@@ -128,18 +132,15 @@ def _from_offsets(record: Record, layer: str, place: str) -> list[Sentence]:
             sentence.add_label(layer, label, score)
         for token in record.get("tokens", ()):
             for label in _labels(token) if isinstance(token, dict) and "label" in token else ():
-                sentence[sentence.starts.index(token["start"])].add_label(
-                    layer, label, _score(token)
-                )
+                at = bisect_left(sentence.starts, _offset(token, "start", "start_pos"))
+                sentence[at].add_label(layer, label, _score(token))
     return sentences
 
 
 def _marks(item: Any, place: str) -> list[Mark]:
     if isinstance(item, list):
         item = {"start": item[0], "end": item[1], "label": item[2]}
-    start, end = (
-        _typed(_first(item, key, f"{key}_offset", f"{key}_pos"), int) for key in ("start", "end")
-    )
+    start, end = (_offset(item, key, f"{key}_offset", f"{key}_pos") for key in ("start", "end"))
     quoted = _typed(item["text"], str) if item.get("text") else None
     return [Mark(start, end, label, place, quoted, _score(item)) for label in _labels(item)]
 
@@ -168,11 +169,7 @@ def _token_offsets(text: str, tokens: list[Any] | None, place: str) -> Offsets |
         except CorpusError as error:
             raise CorpusError(f"{place}: the tokens do not match the text.") from error
     offsets = [
-        (
-            _typed(_first(token, "start", "start_pos"), int),
-            _typed(_first(token, "end", "end_pos"), int),
-        )
-        for token in tokens
+        (_offset(token, "start", "start_pos"), _offset(token, "end", "end_pos")) for token in tokens
     ]
     edges = [0, *(edge for pair in offsets for edge in pair), len(text)]
     if any(a > b for a, b in pairwise(edges)):
@@ -182,6 +179,14 @@ def _token_offsets(text: str, tokens: list[Any] | None, place: str) -> Offsets |
 
 def _first(item: Record, *keys: str) -> Any:
     return item[next((key for key in keys if key in item), keys[0])]
+
+
+def _offset(item: Record, *keys: str) -> int:
+    """A whole number, also where a spreadsheet or pandas has made it `3.0` or `"3"`."""
+    value = _first(item, *keys)
+    if not (whole := re.fullmatch(r"\s*(-?[0-9]{1,12})(\.0*)?\s*", str(value))):
+        raise TypeError(f"the offset {str(value)[:40]!r} is not a whole number")
+    return int(whole[1])
 
 
 def _typed(value: Any, kind: Any) -> Any:

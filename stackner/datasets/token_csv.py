@@ -6,10 +6,14 @@ from stackner.data import Sentence
 from stackner.datasets import headers
 from stackner.datasets.headers import Header
 from stackner.datasets.table import SPAN_TAG, Table
+from stackner.errors import CorpusError
 from stackner.files import PathLike, open_text
 
-_SENTENCE_NAMES = ("sentence id", "sent id", "sentence idx", "sentence no", "sentence number")
-_SENTENCE_NAMES += ("sentence", "sent", "sid")  # type: ignore[assignment]
+Row = tuple[int, list[str]]  # its line, and its values
+
+_SENTENCE_NAMES = (
+    "sentence_id sent_id sentence_idx sentence_no sentence_number sentence sent sid".split()
+)
 
 
 def find_token_header(path: PathLike, layer: str, encoding: str) -> Header | None:
@@ -21,7 +25,9 @@ def find_token_header(path: PathLike, layer: str, encoding: str) -> Header | Non
 
 
 def read_token_csv(path: PathLike, layer: str, encoding: str) -> list[Sentence]:
-    """A sentence ends at an empty row or, if they are numbered, where the number changes."""
+    """A sentence ends at an empty row or, if they are numbered, where the number changes. In a
+    file with neither, it ends at final punctuation.
+    """
     header = find_token_header(path, layer, encoding)
     with open_text(path, encoding) as stream:
         separator = (
@@ -35,7 +41,7 @@ def read_token_csv(path: PathLike, layer: str, encoding: str) -> list[Sentence]:
     numbering = header.column(*_SENTENCE_NAMES) if header else None
     is_numbered = numbering not in (None, word_column)
 
-    groups: list[list[tuple[int, list[str]]]] = [[]]
+    groups: list[list[Row]] = [[]]
     current = ""
     for number, row in rows:
         values = [value.strip(" ") for value in row]
@@ -49,6 +55,13 @@ def read_token_csv(path: PathLike, layer: str, encoding: str) -> list[Sentence]:
     groups = [group for group in groups if group]
     if not groups:
         return []
+    if len(groups) == 1 and not is_numbered:
+        if not header and not any(map(_is_in_span, groups[0])):
+            raise CorpusError(
+                f"{path}, line {groups[0][0][0]}: the columns are unclear. Name them in a first "
+                "row: `word` and `tag` for tokens, or `text` and `label` for whole texts."
+            )
+        groups = _cut_at_stops(groups[0], word_column or 0)
     table = Table(path, len(header.names if header else groups[0][0][1]))
     for group in groups:
         table.add_sentence((values for _, values in group), (number for number, _ in group))
@@ -56,3 +69,16 @@ def read_token_csv(path: PathLike, layer: str, encoding: str) -> list[Sentence]:
         return table.sentences(table.find_columns(layer))
     tag_column = header.column(layer, *headers.TAG_NAMES, "pos")
     return table.sentences({word_column: "text", tag_column or 0: layer})
+
+
+def _is_in_span(row: Row) -> bool:
+    return any(map(SPAN_TAG.match, row[1]))
+
+
+def _cut_at_stops(rows: list[Row], word_column: int) -> list[list[Row]]:
+    groups: list[list[Row]] = [[]]
+    for row in rows:
+        groups[-1].append(row)
+        if row[1][word_column : word_column + 1] in (["."], ["!"], ["?"]) and not _is_in_span(row):
+            groups.append([])
+    return [group for group in groups if group]

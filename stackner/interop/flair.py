@@ -48,7 +48,7 @@ def load_flair(path: Path) -> Model:
         ) from None
     except ModelError:
         raise
-    except (*MALFORMED, RuntimeError, zipfile.BadZipFile, struct.error) as error:
+    except (*MALFORMED, RuntimeError, OSError, zipfile.BadZipFile, struct.error) as error:
         raise ModelError(
             f"{path} is not a whole Flair checkpoint ({error!r}). Copy or download it again."
         ) from error

@@ -12,7 +12,16 @@ from typing import IO, Any
 import numpy as np
 
 # What a damaged pickle, or one of another shape than expected, raises on the way.
-MALFORMED = (ValueError, TypeError, EOFError, LookupError, AttributeError, pickle.UnpicklingError)
+MALFORMED = (
+    ValueError,
+    TypeError,
+    EOFError,
+    LookupError,
+    AttributeError,
+    MemoryError,
+    OverflowError,
+    pickle.UnpicklingError,
+)
 
 
 class Record:

@@ -9,7 +9,7 @@ from pathlib import Path
 import stackner.cli.tag
 import stackner.streams
 from stackner.cli import main
-from stackner.ray import Tagger, connected
+from stackner.ray import connected
 
 source, folder = map(Path, sys.argv[1:])
 
@@ -28,9 +28,10 @@ assert not main(
 )
 
 with connected("local") as ray:
-    records = ray.data.from_items(
-        [json.loads(line) for line in source.open()], override_num_blocks=3
-    )
-    rows = records.map_batches(Tagger, compute=ray.data.ActorPoolStrategy(size=1)).take_all()
+    items = [json.loads(line) for line in source.open()]
+    names = {"dataset": ray.data.from_items(items, override_num_blocks=3)}
+    page = (Path(__file__).parent.parent / "docs" / "scale.md").read_text(encoding="utf-8")
+    exec(page.split("```python")[1].split("```")[0], names)
+    rows = names["tagged"].take_all()
     lines = [json.dumps(row | {"spans": list(row["spans"])}) + "\n" for row in rows]
     (folder / "callable.jsonl").write_text("".join(lines))

@@ -1,5 +1,7 @@
 """The import rules, the example scripts and the examples in the docs."""
 
+import inspect
+import operator
 import re
 import shlex
 import subprocess
@@ -83,6 +85,17 @@ def test_imports_point_upward():
         assert [name for name in imported if rank[name] > level] == [], file
 
 
+def test_the_reference_is_whole_and_true():
+    text = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    assert [name for name in stackner.__all__ if f"`{name}" not in text] == []
+    for name, listed in re.findall(r"`([\w.]+)\((.*?)\)`", text):
+        if name.split(".")[0] in set(stackner.__all__) - {"load"}:
+            actual = inspect.signature(operator.attrgetter(name)(stackner)).parameters.values()
+            shown = inspect.signature(eval(f"lambda {listed}: None")).parameters.values()
+            wanted = [(each.name, each.default) for each in actual if each.name != "self"]
+            assert [(each.name, each.default) for each in shown] == wanted, name
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_docs(page, tmp_path, monkeypatch, capsys):
     """Python blocks run in order and print their `# →` lines; `$ stackner` lines print theirs."""
@@ -91,6 +104,10 @@ def test_the_docs(page, tmp_path, monkeypatch, capsys):
         (tmp_path / folder).symlink_to(ROOT / folder)
     text, names = page.read_text(encoding="utf-8"), {"__name__": "example"}
     for language, block in re.findall(r"```(python|console)\n(.*?)```", text, re.DOTALL):
+        if "import ray" in block:
+            continue  # test_scale runs it, on a Ray of its own
+        if "import spacy" in block:
+            pytest.importorskip("spacy")
         if language == "python":
             exec(block, names)
             expected = re.findall(r"# → (.*)", block)

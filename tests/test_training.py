@@ -238,3 +238,16 @@ def test_the_baseline_memorises_the_commonest_tag():
     train.append(Sentence("it is all so"))
     found = memorised_labels(builders.tagger(), train, [Sentence("Oslo rose Arden")])
     assert found == [[(2, 3, "LOC")]]
+
+
+def test_a_dozen_sentences_teach_a_new_type_and_the_old_ones_stay(tmp_path):
+    sentences = []
+    for name in ("Mira", "Jon", "Anna", "Omar"):
+        for count in ("12", "7", "350"):
+            sentences.append(Sentence(f"{name} sold {count} tickets."))
+            sentences[-1][2:3].add_label("ner", "COUNT")
+    tagger = SequenceTagger.load("ner")
+    tagger.add_labels(["COUNT"])
+    ModelTrainer(tagger, Corpus(sentences, [], [])).fine_tune(tmp_path, max_epochs=3)
+    spans = tagger.tag("Angela Merkel sold 48 tickets in Oslo.").get_spans()
+    assert [span.tag for span in spans] == ["PER", "COUNT", "LOC"]

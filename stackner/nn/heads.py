@@ -27,8 +27,10 @@ class SoftmaxHead(nn.Module):
 
     def loss(self, emissions: Tensor, lengths: np.ndarray, gold: np.ndarray) -> Tensor:
         """The summed loss of `[tokens, tags]` scores. `gold` is `[tokens]` tag indices, or a
-        teacher's `[tokens, tags]` marginals.
+        teacher's `[tokens, tags]` marginals, with NaN for tags that it cannot tell apart.
         """
+        if gold.ndim == 2:
+            gold = _completed(gold, emissions.detach().float().softmax(1).cpu().numpy())
         targets = torch.from_numpy(gold).to(emissions.device)
         return nn.functional.cross_entropy(emissions.float(), targets, reduction="sum")
 
@@ -47,6 +49,16 @@ class CRFHead(SoftmaxHead):
         if gold.ndim == 2:
             return _MarginalLoss.apply(emissions.float(), self.transition_scores(), lengths, gold)
         return _ChainLoss.apply(emissions.float(), self.transition_scores(), lengths, gold)
+
+
+def _completed(wanted: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """The tags at NaN divide what is left of a row as the model itself would: `own`."""
+    if not (is_open := np.isnan(wanted)).any():
+        return wanted
+    shares = (own + 1e-30) * is_open
+    left = 1 - np.nansum(wanted, 1, keepdims=True)
+    filled = left * shares / shares.sum(1, keepdims=True).clip(1e-30)
+    return np.where(is_open, filled, wanted).astype(np.float32)
 
 
 class _ChainLoss(torch.autograd.Function):
@@ -97,6 +109,7 @@ class _MarginalLoss(torch.autograd.Function):
     ) -> Tensor:
         scores, table = emissions.cpu().numpy(), transitions.double().cpu().numpy()
         marginals = posterior(scores, lengths, table).marginals
+        wanted = _completed(wanted, marginals)
         ctx.gradient = emissions.new_tensor(marginals - wanted)
         return emissions.new_tensor(-(wanted * np.log(marginals.clip(1e-12))).sum())
 

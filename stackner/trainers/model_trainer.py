@@ -18,7 +18,7 @@ from stackner.schemes import has_prefix
 from stackner.trainers.augmentation import Augmentation
 from stackner.trainers.fit import Settings, fit
 from stackner.trainers.gold import check_labels, gold_examples, labels_in
-from stackner.trainers.retention import rehearsal, with_old_types
+from stackner.trainers.retention import with_old_types, with_rehearsal
 from stackner.trainers.run_folder import RunFolder
 from stackner.trainers.supervision import Supervision
 from stackner.trainers.teacher import Lessons, label_texts
@@ -26,6 +26,7 @@ from stackner.trainers.team import Team
 
 # Below this many sentences, a run has so few steps that each must be larger.
 _SMALL_CORPUS = 2000
+_NEW_LABEL_RATE = 0.01
 
 
 class ModelTrainer:
@@ -74,8 +75,6 @@ class ModelTrainer:
             if isinstance(model, SequenceTagger):
                 is_prefixed = any(map(has_prefix, count_labels(train, layer)))
                 model.settle_label_kind(has_spans(train, layer) or is_prefixed)
-        if mini_batch_size is None:
-            mini_batch_size = 32 if teacher else min(32, max(4, len(train) // 32))
         counts = (mini_batch_size, max_epochs, patience, batches_per_epoch)
         if any(count is not None and count < 1 for count in counts):
             raise ValueError("Batch sizes and counts, max_epochs and patience must be at least 1.")
@@ -92,7 +91,7 @@ class ModelTrainer:
         if kept and isinstance(model, SequenceTagger):
             folder.log(f"Keeping the types that this data does not mark: {', '.join(sorted(kept))}")
             examples = [with_old_types(model, split, given) for split in examples]
-            examples[0] += rehearsal(model, len(train), seed)
+            examples[0] = with_rehearsal(model, examples[0], known, seed)
         lessons = None
         if (labeller := teacher) is not None:
             cache = Path(base_path) / "teacher"
@@ -101,6 +100,8 @@ class ModelTrainer:
             if not dev and not train_with_dev:
                 examples[1] = gold_examples(model, dev := lessons.hold_out())
                 folder.log(f"Dev is {len(dev)} sentences of the text, labelled by the teacher")
+        if mini_batch_size is None:
+            mini_batch_size = 32 if teacher else min(32, max(4, len(examples[0]) // 32))
         augmentation = Augmentation() if augment is True else augment or None
         objective = Supervision(
             model,
@@ -118,6 +119,8 @@ class ModelTrainer:
             learning_rate = 0.003 if is_bold else 0.001
             for part in model.embeddings.parts():
                 own_rates |= dict.fromkeys(part.parameters(), part.learning_rate or learning_rate)
+            if known and given - known:  # new labels start far behind the trained ones
+                own_rates |= dict.fromkeys(model.output.parameters(), _NEW_LABEL_RATE)
         parts = objective.rounds_per_epoch
         rounds = parts * (max_epochs or (max(4, 16 // parts) if teacher else 50))
         settings = Settings(

@@ -1,5 +1,7 @@
 """Keeping the types that a trained tagger knows and its new data does not mark."""
 
+from collections.abc import Collection
+
 import numpy as np
 import torch
 
@@ -9,8 +11,10 @@ from stackner.models import SequenceTagger
 from stackner.trainers.examples import Example
 
 _RULED_OUT = -100.0
-# Invented sentences to rehearse on: so many for each real one, within bounds.
-_REHEARSED_SHARE, _FEWEST_REHEARSED, _MOST_REHEARSED = 1, 1500, 6000
+# Invented sentences to rehearse on: one for each real one, within bounds.
+_FEWEST_REHEARSED, _MOST_REHEARSED = 1500, 6000
+# A few real sentences are repeated until there is one for so many invented ones.
+_MOST_INVENTED_PER_REAL = 4
 _LONGEST_INVENTED = 200
 
 
@@ -21,9 +25,8 @@ def with_old_types(
 
     Those gaps cannot hold the `marked` types.
     """
-    tagset, decode = tagger.tagset, tagger.decoder()
-    is_marked = tagset.roles.sum(2)[:, [kind in marked for kind in tagset.types]].any(1)
-    is_inside = tagset.roles.sum((1, 2)) > 0
+    decode = tagger.decoder()
+    is_marked, is_inside = _tags_of(tagger, marked), _tags_of(tagger, tagger.label_names)
     filled = []
     predictions = tagger.predictions([sentence for sentence, _ in examples])
     for (sentence, gold), found in zip(examples, predictions, strict=True):
@@ -35,15 +38,17 @@ def with_old_types(
     return filled
 
 
-def rehearsal(tagger: SequenceTagger, real_sentences: int, seed: int) -> list[Example]:
-    """Text invented by the tagger's own language models, with what the tagger now makes of it.
+def with_rehearsal(
+    tagger: SequenceTagger, examples: list[Example], known: set[str], seed: int
+) -> list[Example]:
+    """Add text invented by the tagger's own language models, and what the tagger now makes of it.
 
     It stands in for the data that the tagger was first trained on.
     """
     writers = [
         m for m in tagger.modules() if isinstance(m, LanguageModel) and m.decoder is not None
     ]
-    count = int(np.clip(_REHEARSED_SHARE * real_sentences, _FEWEST_REHEARSED, _MOST_REHEARSED))
+    count = int(np.clip(len(examples), _FEWEST_REHEARSED, _MOST_REHEARSED))
     generator = torch.Generator(tagger.device).manual_seed(seed)
     lines = [
         line
@@ -51,5 +56,17 @@ def rehearsal(tagger: SequenceTagger, real_sentences: int, seed: int) -> list[Ex
         for line in writer.sample_lines(count // len(writers), _LONGEST_INVENTED, generator)
     ]
     sentences = [Sentence(words) for line in lines if (words := line.split())]
-    predictions = tagger.predictions(sentences)
-    return [(each, found.distributions) for each, found in zip(sentences, predictions, strict=True)]
+    # What was outside any name may be of a new type: nobody has looked for those in this text.
+    is_open = ~_tags_of(tagger, known)
+    invented = [
+        (sentence, np.where(is_open, np.nan, found.distributions))
+        for sentence, found in zip(sentences, tagger.predictions(sentences), strict=True)
+    ]
+    repeats = len(invented) // (_MOST_INVENTED_PER_REAL * max(len(examples), 1))
+    return examples * max(1, repeats) + invented
+
+
+def _tags_of(tagger: SequenceTagger, types: Collection[str]) -> np.ndarray:
+    """`[tags]`: which are of these types."""
+    tagset = tagger.tagset
+    return tagset.roles.sum(2)[:, [kind in types for kind in tagset.types]].any(1)

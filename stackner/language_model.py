@@ -8,12 +8,11 @@ from torch import Tensor, nn
 
 from stackner.alphabet import Alphabet
 from stackner.data import Dictionary
+from stackner.fast.training import State, run_padded
 from stackner.files import PathLike
 from stackner.model import Model, checked_device, evaluating
 from stackner.nn.dropout import Dropout
 from stackner.normalize import normalize
-
-State = tuple[Tensor, Tensor]
 
 _STEPS_AT_ONCE = 256
 
@@ -61,7 +60,7 @@ class LanguageModel(Model):
                 "This language model was saved without its decoder, so it can only embed. "
                 "Load its own file to train it, generate text or measure perplexity."
             )
-        outputs, last = self.rnn(self.encoder(characters), state)
+        outputs, last = run_padded(self.rnn, self.encoder(characters), state)
         if self.proj is not None:
             outputs = self.proj(outputs)
         return self.decoder(self.drop(outputs)), last

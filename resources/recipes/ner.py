@@ -38,7 +38,7 @@ def main(data: Path, work: Path) -> None:
             work / "ner",
             teacher,
             (line.replace("\t", "\n\n") for line in lines),
-            max_epochs=4,
+            max_epochs=5,
             mini_batch_size=64,
             augment=Augmentation(lower_case=0.12, upper_case=0.12, title_case=0.03, swap_names=0.2),
             resume=True,

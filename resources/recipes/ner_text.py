@@ -1,28 +1,43 @@
 """Choose the text that the teacher of `ner` labels, as WORK_FOLDER/ner-text.txt.
 
 usage: ner_text.py DATA_FOLDER WORK_FOLDER
+
+The teacher is slow, so its time goes to text that is like news, rich in names, and doubtful to a
+quickly trained tagger.
 """
 
 import random
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
+import torch
 from choosing import likeness, paragraphs, take
 
-from stackner import read_sentences
+from stackner import (
+    CONLL_03,
+    Corpus,
+    Document,
+    ModelTrainer,
+    SequenceTagger,
+    bundled_embeddings,
+    read_sentences,
+)
 from stackner.data.context import documents_of
+from stackner.fast.backend import has_int8
+from stackner.streams import windows
 
-# Thousands of words to take from each source.
+# Thousands of words to take from each source, out of three times as many candidates.
 QUOTAS = {
-    "wikinews": 1100,
-    "onebillion-heldout": 1100,
-    "wikipedia": 600,
-    "bbc": 400,
-    "reuters21578": 350,
-    "allsides-news": 350,
-    "agnews-test": 280,
-    "wmt-newstest": 150,
-    "reviews-imdb": 120,
+    "wikinews": 650,
+    "onebillion-heldout": 750,
+    "wikipedia": 350,
+    "bbc": 220,
+    "reuters21578": 230,
+    "allsides-news": 170,
+    "agnews-test": 180,
+    "wmt-newstest": 80,
+    "reviews-imdb": 50,
 }
 # Informal writing. Only the words are used.
 WEB_TEXT = ["ud-ewt/en_ewt-ud-train.conllu", "wnut17/wnut17train.conll"]
@@ -33,17 +48,41 @@ def share_of_names(text: str) -> float:
     return min(0.3, sum(word.istitle() for word in words[1:]) / (len(words) + 5))
 
 
+def train_scout(conll: Corpus, work: Path) -> SequenceTagger:
+    torch.manual_seed(0)
+    labels = conll.make_label_dictionary("ner")
+    scout = SequenceTagger(
+        bundled_embeddings(), labels, "ner", 96, reproject_embeddings=192, locked_dropout=0.1
+    )
+    ModelTrainer(scout, Corpus(conll.train, conll.dev, test=[])).train(
+        work / "scout", 0.005, max_epochs=3, anneal=True, resume=True
+    )
+    return SequenceTagger.load(work / "scout", precision="int8" if has_int8() else "auto")
+
+
+def doubts(scout: SequenceTagger, texts: list[str]) -> Iterator[float]:
+    """How many of each text's tags the scout expects to be wrong, for the teacher's time on it."""
+    for window in windows(map(Document, texts)):
+        found = iter(scout.predictions([each for text in window for each in text.sentences]))
+        for text in window:
+            wrong = sum((1 - next(found).distributions.max(1)).sum() for _ in text.sentences)
+            yield wrong / (len(text.text) + 60)
+
+
 def main(data: Path, work: Path) -> None:
-    rng = random.Random(0)
+    rng, conll = random.Random(0), CONLL_03(data / "conll03")
+    scout = train_scout(conll, work)
     sources = {name: paragraphs(data, name) for name in QUOTAS}
-    news = [sentence.text for sentence in read_sentences(data / "conll03" / "eng.train")]
+    news = [sentence.text for sentence in conll.train]
     like_news = likeness(news, (text for texts in sources.values() for text in texts[::20]))
     chosen = []
     for name, texts in sources.items():
         texts.sort(
             key=lambda text: -like_news(text) - 3 * share_of_names(text) - rng.gauss(0, 0.15)
         )
-        chosen += take(texts, 1000 * QUOTAS[name])
+        candidates = take(texts, 3000 * QUOTAS[name])
+        ranked = sorted(zip(doubts(scout, candidates), candidates, strict=True), reverse=True)
+        chosen += take((text for _, text in ranked), 1000 * QUOTAS[name])
     for file in WEB_TEXT:
         for document in documents_of(read_sentences(data / file)):
             texts = [sentence.text for sentence in document]

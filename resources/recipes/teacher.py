@@ -41,7 +41,7 @@ def main(data: Path, work: Path) -> None:
     ModelTrainer(teacher, Corpus(conll.train, conll.dev, test=[])).fine_tune(
         work / "teacher",
         learning_rate=6e-5,
-        max_epochs=4,
+        max_epochs=3,
         mini_batch_size=36,
         augment=augmentation,
         resume=True,

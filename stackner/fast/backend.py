@@ -55,11 +55,10 @@ def int8_multiplier(weights: Tensor) -> Multiply:
     )
 
 
-def float_multiplier(weights: Tensor) -> Multiply:
-    """For float32 or bfloat16 `[out, in]`: float32 `[rows, in]` to float32 `[rows, out]`."""
-    dtype = weights.dtype
-    if not (_has_onednn_x86() if dtype == torch.float32 else has_bfloat16(weights.device)):
-        return lambda operands: torch.nn.functional.linear(operands.to(dtype), weights).float()
-    packed = torch.ops.mkldnn._reorder_linear_weight(weights, 256)
+def packed_multiplier(weights: Tensor, usual_rows: int = 256) -> Multiply:
+    """For float32 or bfloat16 `[out, in]`: `[rows, in]` to `[rows, out]`, all of that type."""
+    if not (_has_onednn_x86() if weights.dtype == torch.float32 else has_bfloat16(weights.device)):
+        return lambda operands: torch.nn.functional.linear(operands, weights)
+    packed = torch.ops.mkldnn._reorder_linear_weight(weights, usual_rows)
     operator = torch.ops.mkldnn._linear_pointwise.default
-    return lambda operands: operator(operands.to(dtype), packed, None, "none", [], "").float()
+    return lambda operands: operator(operands, packed, None, "none", [], "")

@@ -76,7 +76,9 @@ class Product:
         weights = torch.from_numpy(self.weights)
         if self.precision == "int8":
             return backend.int8_multiplier(weights)
-        return backend.float_multiplier(weights.to(getattr(torch, self.precision)))
+        dtype = getattr(torch, self.precision)
+        multiply = backend.packed_multiplier(weights.to(dtype))
+        return lambda operands: multiply(operands.to(dtype)).float()
 
     def zero_operands(self, rows: int) -> np.ndarray:
         """`[rows or a few more, in]`, in the form that `multiply` reads."""

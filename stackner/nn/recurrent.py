@@ -4,6 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from stackner.fast.training import run_padded
+
 _CELLS = {"LSTM": nn.LSTM, "GRU": nn.GRU, "RNN": nn.RNN}
 # Beyond this many times the rows, plus a few, long and short sequences are read apart.
 _MOST_PADDING, _FREE_PADDING = 2, 512
@@ -35,7 +37,7 @@ def run_recurrent(
     padded = rows.new_zeros(int(lengths.max()) * len(lengths), rows.shape[1]).index_copy(
         0, slots, rows
     )
-    states, _ = rnn(padded.view(-1, len(lengths), rows.shape[1]))
+    states, _ = run_padded(rnn, padded.view(-1, len(lengths), rows.shape[1]))
     return states.flatten(0, 1).index_select(0, slots)
 
 

@@ -7,10 +7,11 @@ import urllib.request
 
 import numpy as np
 import pytest
-from gensim import downloader
-from gensim.models import KeyedVectors, Word2Vec
 
-from stackner import DownloadError, ModelError, NotFoundError, WordEmbeddings
+from stackner import DownloadError, ModelError, NotFoundError, Sentence, WordEmbeddings
+
+gensim = pytest.importorskip("gensim")
+downloader = pytest.importorskip("gensim.downloader")
 
 GLOVE = "oslo 0.5 -1\nmalmö 2 3\n"
 
@@ -32,14 +33,14 @@ def test_text(tmp_path, content):
 
 
 def test_what_gensim_holds_and_writes(tmp_path):
-    keyed = KeyedVectors(2)
+    keyed = gensim.models.KeyedVectors(2)
     keyed.add_vectors(["oslo", "malmö"], np.array(EXPECTED[:2]))
     keyed.save_word2vec_format(str(tmp_path / "a.bin"), binary=True)
     keyed.save(str(tmp_path / "b.kv"))
     keyed.save(str(tmp_path / "c.gensim"), separately=["vectors"])
     for source in (keyed, tmp_path / "a.bin", tmp_path / "b.kv", tmp_path / "c.gensim"):
         assert vectors_of(source) == EXPECTED
-    model = Word2Vec([["oslo", "malmö"]], vector_size=2, min_count=1)
+    model = gensim.models.Word2Vec([["oslo", "malmö"]], vector_size=2, min_count=1)
     model.save(str(tmp_path / "d.model"), sep_limit=0)
     assert vectors_of(tmp_path / "d.model")[:2] == model.wv[["oslo", "malmö"]].tolist()
 
@@ -87,3 +88,10 @@ def test_glove_is_downloaded_once(server, tmp_path, monkeypatch):
     assert vectors_of("glove") == EXPECTED
     server.requests.clear()
     assert vectors_of("glove") == EXPECTED and not server.requests
+
+
+def test_a_fasttext_binary(tmp_path):
+    model = gensim.models.FastText([["oslo", "rome"]], vector_size=4, min_count=1, bucket=20)
+    gensim.models.fasttext.save_facebook_model(model, str(tmp_path / "a.bin"))
+    (sentence,) = WordEmbeddings(tmp_path / "a.bin").embed(Sentence("rome"))
+    assert sentence[0].embedding.tolist() == pytest.approx(model.wv["rome"].tolist())

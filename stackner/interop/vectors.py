@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from stackner.errors import DownloadError, ModelError, NotFoundError
+from stackner.extras import import_extra
 from stackner.files import open_text, require_file
 from stackner.interop.pickles import MALFORMED, InertUnpickler, Record, as_array
 
@@ -34,16 +35,17 @@ def read_vectors(source: Any) -> Vectors:
             with path.open("rb") as file:
                 return from_gensim_record(InertUnpickler(file).load(), path)
         if start == _FASTTEXT_MAGIC:
-            from gensim.models.fasttext import load_facebook_vectors
-
-            return _from_keyed_vectors(load_facebook_vectors(str(path)))
+            return _from_keyed_vectors(_gensim("models.fasttext").load_facebook_vectors(str(path)))
         if ".bin" in path.suffixes or path.name.startswith("word2vec-"):
-            from gensim.models import KeyedVectors
-
-            return _from_keyed_vectors(KeyedVectors.load_word2vec_format(str(path), binary=True))
+            keyed = _gensim("models").KeyedVectors.load_word2vec_format(str(path), binary=True)
+            return _from_keyed_vectors(keyed)
     except (*MALFORMED, gzip.BadGzipFile) as error:
         raise ModelError(f"{path} is not a whole vector file ({error}). Fetch it again.") from error
     return _read_text(path)
+
+
+def _gensim(module: str) -> Any:
+    return import_extra(f"gensim.{module}", "gensim", "Downloading or reading binary word vectors")
 
 
 def _from_keyed_vectors(source: Any) -> Vectors:
@@ -67,9 +69,7 @@ def from_gensim_record(record: Record, path: Path) -> Vectors:
 
 
 def _download(name: str) -> Path:
-    from gensim import downloader
-
-    name = _ALIASES.get(name, name)
+    downloader, name = _gensim("downloader"), _ALIASES.get(name, name)
     cached = Path(downloader.BASE_DIR) / name / f"{name}.gz"
     if cached.is_file():
         return cached

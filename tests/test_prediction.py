@@ -36,6 +36,8 @@ OPTIONS = [
 )
 def test_the_tuned_network_matches_torch(options, precision, tolerance):
     model, batch = builders.tagger(**options).eval(), Batch(random_sentences(30))
+    if options.get("rnn_type") == "Transformer":  # layer norm makes its scores that much larger
+        tolerance *= 4
     with torch.no_grad():
         tuned = model._tuned_network(precision)
         np.testing.assert_allclose(tuned(batch), model(batch), atol=tolerance)

@@ -43,6 +43,15 @@ def main(data: Path, work: Path) -> None:
             augment=Augmentation(lower_case=0.12, upper_case=0.12, title_case=0.03, swap_names=0.2),
             resume=True,
         )
+    # Ending on gold data, much of it recased, mends text that is all in one case.
+    ModelTrainer(tagger, Corpus(conll.train, conll.dev, test=[])).fine_tune(
+        work / "ner-gold",
+        learning_rate=0.0008,
+        max_epochs=7,
+        mini_batch_size=64,
+        augment=Augmentation(lower_case=0.25, upper_case=0.45, title_case=0.03, swap_names=0.4),
+        resume=True,
+    )
     round_to_half(tagger)
     print("Dev F1:", tagger.check_int8(conll.dev))
     scores = {}

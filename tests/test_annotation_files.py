@@ -116,6 +116,14 @@ def test_a_spreadsheet_with_no_breaks_is_cut_at_stops(tmp_path):
     assert [each.text for each in sentences] == ["Yahoo ! rose .", "Oslo"]
 
 
+def test_a_short_table_of_texts_is_not_read_as_tokens(tmp_path):
+    sentences = read(tmp_path, "a.csv", 'text,label\n"Good, very",pos\nBad one,neg\n')
+    assert [(each.text, each.tag) for each in sentences] == [
+        ("Good, very", "pos"),
+        ("Bad one", "neg"),
+    ]
+
+
 def test_numbered_tags_need_names(tmp_path):
     content = json.dumps({"tokens": WORDS, "ner_tags": [1, 2, 0, 3]})
     assert (

@@ -77,7 +77,8 @@ def _format_of(path: Path, layer: str, encoding: str) -> str:
     if any(map(FASTTEXT_LABEL.search, lines[:3])):
         return "fasttext"
     values = [value.strip(' "\n') for line in lines for value in re.split("[,;|\t]", line)]
-    has_tags = 2 * sum(v == "O" or bool(SPAN_TAG.match(v)) for v in values) >= len(lines) - 3
+    tags = sum(value == "O" or bool(SPAN_TAG.match(value)) for value in values)
+    has_tags = 2 * tags >= max(1, len(lines) - 3)  # a few lines may be titles
     header = find_token_header(path, layer, encoding)
     if header and (has_tags or header.column(*headers.WORD_NAMES) is not None):
         return "csv"

@@ -166,6 +166,12 @@ def test_conllu_has_syntactic_words(tmp_path):
         ("a.csv", 'word,tag\nMira,B-PER\n",O\n', "line 3.*quotes"),
         ("a.csv", "tweet,mood\nFine day,good\nRain,bad\n", "line 1.*columns are unclear"),
         ("a.jsonl", '{"text": "ab", "label": [[0.5, 1, "X"]]}', "line 1.*whole number"),
+        (
+            "a.jsonl",
+            '{"text": " b", "spans": [], '
+            '"tokens": [{"start": 0, "end": 1, "label": "X"}, {"start": 1, "end": 2}]}',
+            "line 1.*cannot be read",
+        ),
         ("a.txt", "Mira B-PER\n\nleft\0 O\n", "line 3"),
         ("a.txt", "Mira B-PER\nleft 0\n", "line 2"),
     ],

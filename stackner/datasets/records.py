@@ -2,7 +2,6 @@
 
 import logging
 import re
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
@@ -130,9 +129,10 @@ def _from_offsets(record: Record, layer: str, place: str) -> list[Sentence]:
     for sentence in sentences:
         for label, score in classes if not marks else ():
             sentence.add_label(layer, label, score)
+        index_at = {start: index for index, start in enumerate(sentence.starts)}
         for token in record.get("tokens", ()):
             for label in _labels(token) if isinstance(token, dict) and "label" in token else ():
-                at = bisect_left(sentence.starts, _offset(token, "start", "start_pos"))
+                at = index_at[_offset(token, "start", "start_pos")]
                 sentence[at].add_label(layer, label, _score(token))
     return sentences
 

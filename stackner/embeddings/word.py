@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -71,6 +72,11 @@ class WordTable(Model):
         vectors = nn.functional.embedding(indices, self.matrix)
         return vectors.float() * self.step if self.step else vectors
 
+    @cached_property
+    def usual_spellings(self) -> dict[str, str]:
+        """By each lower-cased word, its first spelling. Vector files put common words first."""
+        return {word.lower(): word for word in reversed(self.arguments["words"])}
+
     def _nearest(self, word: str) -> int:
         rows, lower = self.rows, word.lower()
         if self.title_case and (title := word.title()) in rows:
@@ -94,13 +100,19 @@ class WordEmbeddings(TokenEmbeddings):
 
     A word is looked up as written, then lower-cased, then with its digits as `#` and as `0`.
     One that is still missing gets zeros. `lower_capitalized` first makes `Oslo` into `oslo`, but
-    leaves `USA` as it is.
+    leaves `USA` as it is. With `restore_case`, a sentence that is all in one letter case is looked
+    up in each word's usual spelling.
     """
 
     def __init__(
-        self, embeddings: Any, fine_tune: bool = False, lower_capitalized: bool = False
+        self,
+        embeddings: Any,
+        fine_tune: bool = False,
+        lower_capitalized: bool = False,
+        restore_case: bool = False,
     ) -> None:
         super().__init__()
+        self.restore_case = restore_case
         self.lower_capitalized = lower_capitalized
         if isinstance(embeddings, str | Path) and (
             embeddings in bundled_files() or is_ours(Path(embeddings))
@@ -121,6 +133,15 @@ class WordEmbeddings(TokenEmbeddings):
         self.arguments |= {"embeddings": self.table, "fine_tune": False}
 
     def forward(self, batch: Batch) -> Tensor:
+        words = batch.words
+        if self.restore_case:
+            words = [word for each in batch.sentence_words for word in self._with_case(each)]
         if self.lower_capitalized:
-            return self.table([word if word.isupper() else word.lower() for word in batch.words])
-        return self.table(batch.words)
+            words = [word if word.isupper() else word.lower() for word in words]
+        return self.table(words)
+
+    def _with_case(self, words: list[str]) -> list[str]:
+        text = "".join(words)
+        if not (text.isupper() or text.islower()):
+            return words
+        return [self.table.usual_spellings.get(word.lower(), word) for word in words]

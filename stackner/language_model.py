@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from stackner.alphabet import Alphabet
 from stackner.data import Dictionary
-from stackner.fast.training import State, run_padded
+from stackner.fast.training import Paths, State, can_train_fast, run_lstm
 from stackner.files import PathLike
 from stackner.model import Model, checked_device, evaluating
 from stackner.nn.dropout import Dropout
@@ -60,7 +60,14 @@ class LanguageModel(Model):
                 "This language model was saved without its decoder, so it can only embed. "
                 "Load its own file to train it, generate text or measure perplexity."
             )
-        outputs, last = run_padded(self.rnn, self.encoder(characters), state)
+        if can_train_fast(self.rnn):
+            steps, lanes = characters.shape
+            paths = Paths(np.arange(lanes), np.full(lanes, steps), lanes)
+            entries = characters.flatten().numpy()
+            outputs, last = run_lstm(self.rnn, self.encoder.weight, entries, paths, state)
+            outputs = outputs.view(steps, lanes, -1)
+        else:
+            outputs, last = self.rnn(self.encoder(characters), state)
         if self.proj is not None:
             outputs = self.proj(outputs)
         return self.decoder(self.drop(outputs)), last

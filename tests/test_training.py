@@ -22,7 +22,6 @@ from stackner import (
 )
 from stackner.baseline import memorised_labels
 from stackner.batch import Batch
-from stackner.fast.training import run_lstm
 from stackner.trainers.run_folder import RunFolder
 
 
@@ -252,18 +251,3 @@ def test_a_dozen_sentences_teach_a_new_type_and_the_old_ones_stay(tmp_path):
     ModelTrainer(tagger, Corpus(sentences, [], [])).fine_tune(tmp_path, max_epochs=3)
     spans = tagger.tag("Angela Merkel sold 48 tickets in Oslo.").get_spans()
     assert [span.tag for span in spans] == ["PER", "COUNT", "LOC"]
-
-
-@pytest.mark.parametrize("steps", [1, 7])
-def test_the_bfloat16_lstm_follows_torchs_float_one(steps):
-    rnn, inputs = torch.nn.LSTM(9, 21), torch.randn(steps, 5, 9, requires_grad=True)
-    state, weights = tuple(torch.randn(2, 1, 5, 21)), torch.randn(steps, 5, 21)
-
-    def results(outputs, last):
-        gradients = torch.autograd.grad((outputs * weights).sum(), [inputs, *rnn.parameters()])
-        return [each.float() for each in (outputs, *last, *gradients)]
-
-    with torch.autocast("cpu", torch.bfloat16):
-        found = run_lstm(rnn, inputs, state)
-    for ours, theirs in zip(results(*found), results(*rnn(inputs, state)), strict=True):
-        assert (ours - theirs).norm() < 0.02 * theirs.norm()

@@ -1,21 +1,18 @@
-"""Choose the text that the teacher of `ner` labels, as WORK_FOLDER/ner-text.txt.
-
-usage: ner_text.py DATA_FOLDER WORK_FOLDER
+"""Choose the text that the teacher of `ner` labels.
 
 The teacher is slow, so its time goes to text that is like news, rich in names, and doubtful to a
-quickly trained tagger.
+small tagger: first a quickly trained scout, then the student itself.
 """
 
+import json
 import random
-import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import torch
 from choosing import likeness, paragraphs, take
 
 from stackner import (
-    CONLL_03,
     Corpus,
     Document,
     ModelTrainer,
@@ -28,7 +25,7 @@ from stackner.fast.backend import has_int8
 from stackner.streams import windows
 
 # Thousands of words to take from each source, out of three times as many candidates.
-QUOTAS = {
+FIRST_QUOTAS = {
     "wikinews": 650,
     "onebillion-heldout": 750,
     "wikipedia": 350,
@@ -38,6 +35,15 @@ QUOTAS = {
     "agnews-test": 180,
     "wmt-newstest": 80,
     "reviews-imdb": 50,
+}
+SECOND_QUOTAS = {
+    "wikinews": 550,
+    "onebillion-heldout": 650,
+    "wikipedia": 450,
+    "bbc": 60,
+    "reuters21578": 130,
+    "allsides-news": 220,
+    "reviews-imdb": 40,
 }
 # Informal writing. Only the words are used.
 WEB_TEXT = ["ud-ewt/en_ewt-ud-train.conllu", "wnut17/wnut17train.conll"]
@@ -69,28 +75,36 @@ def doubts(scout: SequenceTagger, texts: list[str]) -> Iterator[float]:
             yield wrong / (len(text.text) + 60)
 
 
-def main(data: Path, work: Path) -> None:
-    rng, conll = random.Random(0), CONLL_03(data / "conll03")
-    scout = train_scout(conll, work)
-    sources = {name: paragraphs(data, name) for name in QUOTAS}
+def doubtful_texts(
+    data: Path, conll: Corpus, scout: SequenceTagger, quotas: dict[str, int], used: set[str]
+) -> list[str]:
+    rng, chosen = random.Random(0), []
+    sources = {name: paragraphs(data, name) for name in quotas}
     news = [sentence.text for sentence in conll.train]
     like_news = likeness(news, (text for texts in sources.values() for text in texts[::20]))
-    chosen = []
     for name, texts in sources.items():
         texts.sort(
             key=lambda text: -like_news(text) - 3 * share_of_names(text) - rng.gauss(0, 0.15)
         )
-        candidates = take(texts, 3000 * QUOTAS[name])
+        candidates = take((text for text in texts if text not in used), 3000 * quotas[name])
         ranked = sorted(zip(doubts(scout, candidates), candidates, strict=True), reverse=True)
-        chosen += take((text for _, text in ranked), 1000 * QUOTAS[name])
+        chosen += take((text for _, text in ranked), 1000 * quotas[name])
+    return chosen
+
+
+def web_texts(data: Path) -> Iterator[str]:
     for file in WEB_TEXT:
         for document in documents_of(read_sentences(data / file)):
             texts = [sentence.text for sentence in document]
-            # A tab stands for a blank line, which ends a sentence that has no full stop.
-            chosen += ["\t".join(texts[start : start + 8]) for start in range(0, len(texts), 8)]
-    rng.shuffle(chosen)
-    (work / "ner-text.txt").write_text("\n".join(chosen) + "\n", encoding="utf-8")
+            # A blank line ends a sentence that has no full stop.
+            for start in range(0, len(texts), 8):
+                yield "\n\n".join(texts[start : start + 8])
 
 
-if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+def remembered(file: Path, choose: Callable[[], list[str]]) -> list[str]:
+    """The chosen texts, shuffled, and the same ones when a build is resumed."""
+    if not file.exists():
+        texts = choose()
+        random.Random(0).shuffle(texts)
+        file.write_text(json.dumps(texts), encoding="utf-8")
+    return json.loads(file.read_text(encoding="utf-8"))

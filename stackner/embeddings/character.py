@@ -37,8 +37,8 @@ class CharacterEmbeddings(TokenEmbeddings):
 
     def forward(self, batch: Batch) -> Tensor:
         def read(side: int, characters: np.ndarray, lengths: np.ndarray, at: np.ndarray) -> Tensor:
-            inputs = self.table(torch.from_numpy(characters).to(self.table.weight.device))
-            return run_recurrent(self._lstms[side], inputs, lengths)[at]
+            states = run_recurrent(self._lstms[side], self.table.weight, lengths, False, characters)
+            return states[at]
 
         return self._embed(batch, read)
 

@@ -39,8 +39,8 @@ class FlairEmbeddings(TokenEmbeddings):
     def forward(self, batch: Batch) -> Tensor:
         characters, lengths, word_ends = self._read(batch)
         lm = self.lm
-        inputs = lm.encoder(torch.from_numpy(characters).to(lm.device))
-        states = run_recurrent(lm.rnn, inputs, lengths)[torch.from_numpy(word_ends).to(lm.device)]
+        states = run_recurrent(lm.rnn, lm.encoder.weight, lengths, entries=characters)
+        states = states.index_select(0, torch.from_numpy(word_ends).to(lm.device))
         return states if lm.proj is None else lm.proj(states)
 
     def tuned(self, precision: str) -> Callable[[Batch], Tensor]:

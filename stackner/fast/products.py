@@ -40,13 +40,23 @@ class Product:
     """Multiplies rows by one `[out, in]` matrix. The true result is sums x `scales` x row scale."""
 
     def __init__(self, matrix: Tensor, precision: str) -> None:
-        matrix = matrix.detach().float().contiguous()
-        self.precision = precision
-        if precision == "int8":
+        """A matrix that is already int8 is taken as it is."""
+        matrix, self.precision = matrix.detach().contiguous(), precision
+        self.scales = np.ones(len(matrix), F)
+        if precision == "int8" and matrix.shape[1] % 4:
             matrix = torch.nn.functional.pad(matrix, (0, -matrix.shape[1] % 4))
-            self.weights, self.scales = _quantize_weights(matrix.numpy())
-        else:
-            self.weights, self.scales = matrix.numpy(), np.ones(len(matrix), F)
+        self.weights = (matrix if matrix.dtype == torch.int8 else matrix.float()).numpy()
+        if precision == "int8" and matrix.dtype != torch.int8:
+            self.weights, self.scales = _quantize_weights(self.weights)
+
+    @classmethod
+    def for_vnni(cls, matrix: Tensor) -> "Product":
+        """int8 in one pass, quick enough for each step of training. Other CPUs would overflow."""
+        shifted, scales = np.empty(matrix.shape, np.uint8), np.empty(len(matrix), F)
+        _write_operands(matrix.contiguous().numpy(), shifted, scales)
+        product = cls(torch.from_numpy((shifted ^ _ZERO_POINT).view(np.int8)), "int8")
+        product.scales = scales
+        return product
 
     @cached_property
     def inline(self) -> Inline:
@@ -58,13 +68,13 @@ class Product:
             return Inline(weights, np.zeros(len(weights), F), most_rows)
         from stackner.fast.vnni import cpu_has  # it imports numba
 
-        if has_vnni := cpu_has("avx512vnni"):
+        if (has_vnni := cpu_has("avx512vnni")) and len(weights) % _TILE_COLUMNS:
             weights = np.pad(weights, [(0, -len(weights) % _TILE_COLUMNS), (0, 0)])
         offsets = weights.sum(1, dtype=np.int32) * np.int32(_ZERO_POINT)
         if has_vnni:
-            fours = weights.reshape(-1, _TILE_COLUMNS, weights.shape[1] // 4, 4).swapaxes(1, 2)
+            fours = torch.from_numpy(weights).view(torch.int32).unflatten(0, (-1, _TILE_COLUMNS))
             # torch aligns its memory to cache lines, and a load that straddles two is slower.
-            weights = torch.from_numpy(fours).flatten(2).clone().numpy()
+            weights = fours.mT.clone(memory_format=torch.contiguous_format).view(torch.int8).numpy()
             most_rows = _FEW_ROWS_BESIDE_AMX if cpu_has("amx-int8") else sys.maxsize
         return Inline(weights, offsets, most_rows)
 

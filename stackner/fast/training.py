@@ -1,85 +1,129 @@
-"""Recurrent layers in training, with a faster LSTM for a CPU in bfloat16.
+"""An LSTM for training on a CPU with VNNI and bfloat16: no padding, and no Python between steps.
 
-With wide inputs, torch's own runs at under half the hardware's speed. Here the input layer and the
-weights' gradients are single large products, and only the recurrence is stepped.
+The recurrent products are int8 both ways, with a scale for each row, and the weights' gradients are
+single bfloat16 products (as in Wortsman et al. 2023). Sequences are lanes, as in `lstm.py`.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from stackner.fast.backend import packed_multiplier
 from stackner.fast.jit import helper, kernel
 from stackner.fast.lstm import tanh
-from stackner.fast.products import F
+from stackner.fast.products import F, Product, multiply_inline, write_operand
+from stackner.fast.threads import map_in_threads, worker_count
 
 State = tuple[Tensor, Tensor]
 
-# With fewer, the cost of stepping from Python outweighs the gain.
-_FEWEST_WEIGHTS = 750_000
+_LANES_AT_ONCE = 48
+# A thread repays its start only with this many multiplications to do.
+_LEAST_SHARED_WORK = 500_000_000
 
 
-def run_padded(rnn: Any, padded: Tensor, state: State | None = None) -> tuple[Tensor, Any]:
-    """As `rnn(padded, state)` for `[steps, lanes, width]`, less any gradient through states."""
+def can_train_fast(rnn: nn.RNNBase) -> bool:
+    """Whether `run_lstm` applies: to one LSTM layer, inside mixed precision."""
     if not (
         isinstance(rnn, nn.LSTM)
         and rnn.num_layers == 1
-        and 4 * rnn.hidden_size * (rnn.input_size + rnn.hidden_size) >= _FEWEST_WEIGHTS
-        and padded.device.type == "cpu"
+        and rnn.weight_hh_l0.device.type == "cpu"
         and torch.is_autocast_enabled("cpu")
         and torch.get_autocast_dtype("cpu") == torch.bfloat16
     ):
-        return rnn(padded, state)
-    return run_lstm(rnn, padded, state)
+        return False
+    from stackner.fast.vnni import cpu_has  # it imports numba
+
+    return cpu_has("avx512vnni")
 
 
-def run_lstm(rnn: Any, padded: Tensor, state: State | None) -> tuple[Tensor, State]:
-    inputs = nn.functional.linear(padded, rnn.weight_ih_l0, rnn.bias_ih_l0 + rnn.bias_hh_l0)
-    zeros = torch.zeros(1, padded.shape[1], rnn.hidden_size)
-    states, cell = _Recurrence.apply(inputs, rnn.weight_hh_l0, *(state or (zeros, zeros)))
-    return states, (states[-1:], cell)
+class Paths(NamedTuple):
+    """Which positions each lane reads."""
+
+    firsts: np.ndarray  # [lanes]
+    lengths: np.ndarray  # [lanes]
+    stride: int
+
+
+def run_lstm(
+    rnn: Any, rows: Tensor, entries: np.ndarray | None, paths: Paths, state: State | None = None
+) -> tuple[Tensor, State]:
+    """`[positions, hidden]` states, and each lane's last state, through which no gradient flows.
+
+    A position's input is its own of `rows` or, with `entries`, the row that its entry names.
+    """
+    table = nn.functional.linear(rows, rnn.weight_ih_l0, rnn.bias_ih_l0 + rnn.bias_hh_l0)
+    shape = (len(paths.lengths), rnn.hidden_size)
+    hidden, cell = (each.reshape(shape).float() for each in state or torch.zeros(2, *shape))
+    states, *last = _Recurrence.apply(table, rnn.weight_hh_l0, entries, paths, hidden, cell)
+    return states, (last[0][None], last[1][None])
+
+
+class _Tape(NamedTuple):
+    """What the backward pass needs of each position. Those marked hold the bits of bfloat16."""
+
+    gates: np.ndarray  # [positions, 4 * hidden] bits; the backward pass leaves their gradient here
+    earlier: np.ndarray  # [positions, hidden] bits: the state one step before
+    earlier_cells: np.ndarray  # [positions, hidden]
 
 
 class _Recurrence(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, inputs: Tensor, weight: Tensor, hidden: Tensor, cell: Tensor) -> State:
-        steps, lanes, width = *inputs.shape[:2], weight.shape[1]
-        ctx.weight = weight.bfloat16()
-        ctx.states = torch.empty(steps + 1, lanes, width, dtype=torch.bfloat16)
-        ctx.cells = torch.empty(steps + 1, lanes, width)
-        ctx.gates = torch.empty_like(inputs)
-        ctx.states[0], ctx.cells[0] = hidden[0], cell[0]
-        multiply, cells = packed_multiplier(ctx.weight, lanes), ctx.cells.numpy()
-        given, gates, states = _bits(inputs), _bits(ctx.gates), _bits(ctx.states)
-        for step in range(steps):
-            sums = _bits(multiply(ctx.states[step]))
-            _step(given[step], sums, cells[step], gates[step], cells[step + 1], states[step + 1])
-        ctx.mark_non_differentiable(last := ctx.cells[-1:].clone())
-        return ctx.states[1:].clone(), last
+    def forward(
+        ctx: Any,
+        table: Tensor,
+        weight: Tensor,
+        entries: np.ndarray | None,
+        paths: Paths,
+        hidden: Tensor,
+        cell: Tensor,
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        shape = (int(paths.lengths.sum()), weight.shape[1])
+        product = Product.for_vnni(weight.detach())
+        gates = np.empty((shape[0], len(weight)), np.uint16)
+        tape = _Tape(gates, np.empty(shape, np.uint16), np.empty(shape, F))
+        states, last = np.empty(shape, np.uint16), (hidden.clone(), cell.clone())
+        groups = _lane_groups(paths.lengths, weight.numel())
+        inputs = _bits(table), np.arange(shape[0]) if entries is None else entries
+        fixed = (*product.inline[:2], product.scales, paths, tape, *inputs, states)
+        carried = [each.numpy() for each in last]
+        _on_cores(lambda lanes: _forward(lanes, *fixed, *carried), groups)
+        ctx.needs = product, paths, tape, groups, entries, table.shape
+        ctx.mark_non_differentiable(*last)
+        return _from_bits(states), *last
 
     @staticmethod
-    def backward(ctx: Any, from_above: Tensor, _: Tensor) -> tuple[Tensor, Tensor, None, None]:
-        steps, lanes, width = from_above.shape
-        multiply = packed_multiplier(ctx.weight.T.contiguous(), lanes)
-        of_gates = torch.empty_like(ctx.gates)
-        above, gates, out = _bits(from_above.contiguous()), _bits(ctx.gates), _bits(of_gates)
-        cells, later = ctx.cells.numpy(), np.zeros((lanes, width), np.uint16)
-        of_cells = np.zeros((lanes, width), F)
-        for step in range(steps - 1, -1, -1):
-            _step_back(
-                above[step], later, gates[step], cells[step], cells[step + 1], of_cells, out[step]
-            )
-            if step:
-                later = _bits(multiply(of_gates[step]))
-        of_weight = of_gates.flatten(0, 1).T @ ctx.states[:-1].flatten(0, 1)
-        return of_gates, of_weight.float(), None, None
+    def backward(ctx: Any, from_above: Tensor, *_: Tensor) -> tuple[Tensor | None, ...]:
+        product, paths, tape, groups, entries, table_shape = vars(ctx).pop("needs")
+        transposed = Product(torch.from_numpy(product.weights).T, "int8")
+        fixed = (*transposed.inline[:2], product.scales, paths, tape, _bits(from_above))
+        _on_cores(lambda lanes: _backward(lanes, *fixed), groups)
+        of_table = of_gates = _from_bits(tape.gates)
+        if entries is not None:
+            of_table = torch.zeros(table_shape)
+            _add_rows(tape.gates, entries, of_table.numpy())
+        return of_table, of_gates.T @ _from_bits(tape.earlier), None, None, None, None
+
+
+def _lane_groups(lengths: np.ndarray, weights: int) -> list[list[np.ndarray]]:
+    """For each core, groups of lanes that fit its cache. Each group has its longest first."""
+    order = np.argsort(-lengths, kind="stable")
+    cores = min(worker_count(), len(order), 1 + int(lengths.sum()) * weights // _LEAST_SHARED_WORK)
+    shares = [order[core::cores].copy() for core in range(cores)]
+    return [np.array_split(share, -(-len(share) // _LANES_AT_ONCE)) for share in shares]
+
+
+def _on_cores(run: Any, groups: list[list[np.ndarray]]) -> None:
+    map_in_threads(lambda share: list(map(run, share)), groups)
 
 
 def _bits(values: Tensor) -> np.ndarray:
     """NumPy has no bfloat16, so kernels read and write its bits."""
-    return values.detach().view(torch.uint16).numpy()
+    return values.detach().contiguous().view(torch.uint16).numpy()
+
+
+def _from_bits(bits: np.ndarray) -> Tensor:
+    return torch.from_numpy(bits).view(torch.bfloat16)
 
 
 @helper(forceinline=True)
@@ -93,62 +137,115 @@ def _narrow(value: np.float32) -> np.uint16:
 
 
 @kernel
-def _step(
-    inputs: np.ndarray,
-    sums: np.ndarray,
-    before: np.ndarray,
-    gates: np.ndarray,
-    cells: np.ndarray,
+def _forward(
+    lanes: np.ndarray,
+    weights: np.ndarray,
+    offsets: np.ndarray,
+    scales: np.ndarray,
+    paths: Paths,
+    tape: _Tape,
+    table: np.ndarray,
+    entries: np.ndarray,
     states: np.ndarray,
+    hidden: np.ndarray,
+    cells: np.ndarray,
 ) -> None:
-    """Fill `gates`, `[lanes, 4 * hidden]`, then `cells` and `states`, `[lanes, hidden]`."""
-    width = cells.shape[1]
+    """Fill `tape` and `states`. `hidden` and `cells`, `[lanes, hidden]`, are carried in place."""
+    running, width = len(lanes), cells.shape[1]
+    operands = np.zeros((running, -(-width // 4) * 4), np.uint8)
+    row_scales, sums = np.empty(running, F), np.empty((running, len(offsets)), F)
     exact = np.empty((4, width), F)
-    for lane in range(len(cells)):
-        for gate in range(4):
-            own = slice(gate * width, (gate + 1) * width)
-            given, added, kept = inputs[lane, own], sums[lane, own], gates[lane, own]
-            # A sigmoid is (1 + tanh(x / 2)) / 2.
-            scale = F(1) if gate == 2 else F(0.5)
+    for step in range(paths.lengths[lanes[0]]):
+        while paths.lengths[lanes[running - 1]] <= step:
+            running -= 1
+        for row in range(running):
+            row_scales[row] = write_operand(hidden, lanes[row], operands, row)
+        multiply_inline(weights, offsets, operands, running, sums)
+        for row in range(running):
+            lane, row_scale = lanes[row], row_scales[row]
+            position = paths.firsts[lane] + step * paths.stride
+            for gate in range(4):
+                own = slice(gate * width, (gate + 1) * width)
+                given, kept = table[entries[position], own], tape.gates[position, own]
+                added, own_scales = sums[row, own], scales[own]
+                # A sigmoid is (1 + tanh(x / 2)) / 2.
+                half = F(1) if gate == 2 else F(0.5)
+                for unit in range(width):
+                    total = _widen(given[unit]) + added[unit] * own_scales[unit] * row_scale
+                    exact[gate, unit] = F(1) - half + half * tanh(half * total)
+                for unit in range(width):
+                    kept[unit] = _narrow(exact[gate, unit])
             for unit in range(width):
-                total = _widen(given[unit]) + _widen(added[unit])
-                exact[gate, unit] = F(1) - scale + scale * tanh(scale * total)
-                kept[unit] = _narrow(exact[gate, unit])
-        for unit in range(width):
-            cell = exact[1, unit] * before[lane, unit] + exact[0, unit] * exact[2, unit]
-            cells[lane, unit] = cell
-            states[lane, unit] = _narrow(exact[3, unit] * tanh(cell))
+                tape.earlier[position, unit] = _narrow(hidden[lane, unit])
+                tape.earlier_cells[position, unit] = cells[lane, unit]
+            for unit in range(width):
+                cell = exact[1, unit] * cells[lane, unit] + exact[0, unit] * exact[2, unit]
+                cells[lane, unit] = cell
+            for unit in range(width):
+                hidden[lane, unit] = exact[3, unit] * tanh(cells[lane, unit])
+            for unit in range(width):
+                states[position, unit] = _narrow(hidden[lane, unit])
 
 
 @kernel
-def _step_back(
-    above: np.ndarray,
-    later: np.ndarray,
-    gates: np.ndarray,
-    before: np.ndarray,
-    cells: np.ndarray,
-    of_cells: np.ndarray,
-    of_gates: np.ndarray,
+def _backward(
+    lanes: np.ndarray,
+    weights: np.ndarray,
+    offsets: np.ndarray,
+    scales: np.ndarray,
+    paths: Paths,
+    tape: _Tape,
+    from_above: np.ndarray,
 ) -> None:
-    """From the two gradients of a step's states to that of its gates. `of_cells` is carried."""
-    width, one = cells.shape[1], F(1)
-    exact, found = np.empty((4, width), F), np.empty((4, width), F)
-    flat_exact, flat_found = exact.reshape(-1), found.reshape(-1)
-    for lane in range(len(cells)):
-        for unit in range(4 * width):
-            flat_exact[unit] = _widen(gates[lane, unit])
-        for unit in range(width):
-            of_state = _widen(above[lane, unit]) + _widen(later[lane, unit])
-            squashed, exit_ = tanh(cells[lane, unit]), exact[3, unit]
-            of_cells[lane, unit] += of_state * exit_ * (one - squashed * squashed)
-            found[3, unit] = of_state * squashed * exit_ * (one - exit_)
-        for unit in range(width):
-            entry, candidate, of_cell = exact[0, unit], exact[2, unit], of_cells[lane, unit]
-            found[0, unit] = of_cell * candidate * entry * (one - entry)
-            found[2, unit] = of_cell * entry * (one - candidate * candidate)
-        for unit in range(width):
-            forget, of_cell = exact[1, unit], of_cells[lane, unit]
-            found[1, unit] = of_cell * before[lane, unit] * forget * (one - forget)
-            of_cells[lane, unit] = of_cell * forget
-        for unit in range(4 * width):
-            of_gates[lane, unit] = _narrow(flat_found[unit])
+    """Replace the tape's gates with their gradient. `scales` belong to the weights' inputs."""
+    count, width, one = len(lanes), from_above.shape[1], F(1)
+    operands = np.zeros((count, 4 * width), np.uint8)
+    row_scales, sums = np.zeros(count, F), np.zeros((count, len(offsets)), F)
+    of_cells, exact, found = (
+        np.zeros((count, width), F),
+        np.empty((4, width), F),
+        np.empty((4, width), F),
+    )
+    flat_exact, flat_found = exact.reshape(-1), found.reshape(1, -1)
+    running = 0
+    for step in range(paths.lengths[lanes[0]] - 1, -1, -1):
+        multiply_inline(weights, offsets, operands, running, sums)
+        while running < count and paths.lengths[lanes[running]] > step:
+            running += 1
+        for row in range(running):
+            position, row_scale = paths.firsts[lanes[row]] + step * paths.stride, row_scales[row]
+            gates, before, of_cell = (
+                tape.gates[position],
+                tape.earlier_cells[position],
+                of_cells[row],
+            )
+            for unit in range(4 * width):
+                flat_exact[unit] = _widen(gates[unit])
+            for unit in range(width):
+                found[0, unit] = tanh(
+                    exact[1, unit] * before[unit] + exact[0, unit] * exact[2, unit]
+                )
+            for unit in range(width):
+                of_state = _widen(from_above[position, unit]) + sums[row, unit] * row_scale
+                squashed, exit_ = found[0, unit], exact[3, unit]
+                of_cell[unit] += of_state * exit_ * (one - squashed * squashed)
+                found[3, unit] = of_state * squashed * exit_ * (one - exit_)
+            for unit in range(width):
+                entry, candidate = exact[0, unit], exact[2, unit]
+                found[0, unit] = of_cell[unit] * candidate * entry * (one - entry)
+                found[2, unit] = of_cell[unit] * entry * (one - candidate * candidate)
+            for unit in range(width):
+                forget = exact[1, unit]
+                found[1, unit] = of_cell[unit] * before[unit] * forget * (one - forget)
+                of_cell[unit] *= forget
+            for unit in range(4 * width):
+                gates[unit] = _narrow(flat_found[0, unit])
+                flat_found[0, unit] *= scales[unit]
+            row_scales[row] = write_operand(flat_found, 0, operands, row)
+
+
+@kernel
+def _add_rows(bits: np.ndarray, entries: np.ndarray, totals: np.ndarray) -> None:
+    for position, entry in enumerate(entries):
+        for unit in range(bits.shape[1]):
+            totals[entry, unit] += _widen(bits[position, unit])

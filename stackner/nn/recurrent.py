@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from stackner.fast.training import run_padded
+from stackner.fast.training import Paths, can_train_fast, run_lstm
 
 _CELLS = {"LSTM": nn.LSTM, "GRU": nn.GRU, "RNN": nn.RNN}
 # Beyond this many times the rows, plus a few, long and short sequences are read apart.
@@ -12,11 +12,27 @@ _MOST_PADDING, _FREE_PADDING = 2, 512
 
 
 def run_recurrent(
-    rnn: nn.RNNBase, rows: Tensor, lengths: np.ndarray, reverse: bool = False
+    rnn: nn.RNNBase,
+    rows: Tensor,
+    lengths: np.ndarray,
+    reverse: bool = False,
+    entries: np.ndarray | None = None,
 ) -> Tensor:
-    """Read each sequence of `[rows, width]` from the zero state, giving `[rows, hidden]`.
+    """Read each sequence from the zero state, giving `[positions, hidden]`.
 
-    Sequences are padded after their last step in reading order, where it changes no output:
+    `rows` is `[positions, width]` or, with `[positions]` `entries`, the table that they index.
+    """
+    if can_train_fast(rnn):
+        stops = lengths.cumsum()
+        paths = Paths(stops - 1, lengths, -1) if reverse else Paths(stops - lengths, lengths, 1)
+        return run_lstm(rnn, rows, entries, paths)[0]
+    if entries is not None:
+        rows = nn.functional.embedding(torch.from_numpy(entries).to(rows.device), rows)
+    return _run_padded(rnn, rows, lengths, reverse)
+
+
+def _run_padded(rnn: nn.RNNBase, rows: Tensor, lengths: np.ndarray, reverse: bool) -> Tensor:
+    """Sequences are padded after their last step in reading order, where it changes no output:
     on a CPU, torch's packed sequences train several times slower.
     """
     rows = rows.float()  # as the weights are; mixed precision then lowers both together
@@ -25,7 +41,7 @@ def run_recurrent(
         places = np.argsort(~np.repeat(is_long, lengths), kind="stable")
         halves = rows[places].split([lengths[is_long].sum(), lengths[~is_long].sum()])
         outputs = [
-            run_recurrent(rnn, half, lengths[chosen], reverse)
+            _run_padded(rnn, half, lengths[chosen], reverse)
             for half, chosen in zip(halves, (is_long, ~is_long), strict=True)
         ]
         return torch.cat(outputs)[np.argsort(places)]
@@ -37,7 +53,7 @@ def run_recurrent(
     padded = rows.new_zeros(int(lengths.max()) * len(lengths), rows.shape[1]).index_copy(
         0, slots, rows
     )
-    states, _ = run_padded(rnn, padded.view(-1, len(lengths), rows.shape[1]))
+    states, _ = rnn(padded.view(-1, len(lengths), rows.shape[1]))
     return states.flatten(0, 1).index_select(0, slots)
 
 

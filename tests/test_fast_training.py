@@ -1,0 +1,56 @@
+"""The mixed-precision LSTM, against torch's own in float32."""
+
+import numpy as np
+import pytest
+import torch
+
+from stackner import Dictionary, LanguageModel
+from stackner.fast import training
+from stackner.nn.recurrent import run_recurrent
+
+
+@pytest.fixture(autouse=True)
+def needs_vnni():
+    with torch.autocast("cpu", torch.bfloat16):
+        if not training.can_train_fast(torch.nn.LSTM(1, 1)):
+            pytest.skip("this CPU has no AVX-512 VNNI")
+
+
+def assert_close_with_gradients(run, weights):
+    def results(is_mixed):
+        with torch.autocast("cpu", torch.bfloat16, enabled=is_mixed):
+            outputs, *others = run()
+        direction = torch.randn(outputs.shape, generator=torch.Generator().manual_seed(0))
+        gradients = torch.autograd.grad((outputs * direction).sum(), weights)
+        return [each.float() for each in (outputs, *others, *gradients)]
+
+    for ours, theirs in zip(results(True), results(False), strict=True):
+        assert (ours - theirs).norm() < 0.02 * theirs.norm()
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize(("lanes", "width"), [(1, 21), (5, 64), (130, 21)])
+@pytest.mark.parametrize("has_table", [False, True])
+def test_ragged_sequences(reverse, lanes, width, has_table, monkeypatch):
+    monkeypatch.setattr(training, "_LEAST_SHARED_WORK", 1)
+    monkeypatch.setattr(training, "worker_count", lambda: 2)
+    rng = np.random.default_rng(lanes)
+    lengths = rng.integers(1, 12, lanes)
+    entries = rng.integers(7, size=lengths.sum()) if has_table else None
+    rnn = torch.nn.LSTM(9, width)
+    rows = torch.randn(7 if has_table else lengths.sum(), 9, requires_grad=True)
+    assert_close_with_gradients(
+        lambda: [run_recurrent(rnn, rows, lengths, reverse, entries)], [rows, *rnn.parameters()]
+    )
+
+
+@pytest.mark.parametrize("steps", [1, 7])
+def test_a_language_model_carries_its_state(steps):
+    model = LanguageModel(Dictionary(items="abcdef"), True, 21, embedding_size=9, dropout=0.0)
+    characters, state = torch.randint(7, (steps, 5)), tuple(torch.randn(2, 1, 5, 21))
+
+    def run():
+        logits, last = model(characters, state)
+        return logits, *last
+
+    assert_close_with_gradients(run, list(model.parameters()))

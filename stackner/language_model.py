@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from stackner.alphabet import Alphabet
 from stackner.data import Dictionary
-from stackner.fast.training import Paths, State, can_train_fast, run_lstm
+from stackner.fast.training_lstm import Paths, State, can_train_fast, run_lstm
 from stackner.files import PathLike
 from stackner.model import Model, checked_device, evaluating
 from stackner.nn.dropout import Dropout

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from stackner import Dictionary, LanguageModel
-from stackner.fast import training
+from stackner.fast import training_lstm as training
 from stackner.nn.recurrent import run_recurrent
 
 

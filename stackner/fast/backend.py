@@ -55,10 +55,15 @@ def int8_multiplier(weights: Tensor) -> Multiply:
     )
 
 
-def packed_multiplier(weights: Tensor, usual_rows: int = 256) -> Multiply:
+def int8_matmul(left: Tensor, right: Tensor, out: Tensor) -> None:
+    """Two int8 matrices, neither of them prepacked, to int32. It is exact only with VNNI."""
+    torch._int_mm(left, right, out=out)
+
+
+def packed_multiplier(weights: Tensor) -> Multiply:
     """For float32 or bfloat16 `[out, in]`: `[rows, in]` to `[rows, out]`, all of that type."""
     if not (_has_onednn_x86() if weights.dtype == torch.float32 else has_bfloat16(weights.device)):
         return lambda operands: torch.nn.functional.linear(operands, weights)
-    packed = torch.ops.mkldnn._reorder_linear_weight(weights, usual_rows)
+    packed = torch.ops.mkldnn._reorder_linear_weight(weights, 256)
     operator = torch.ops.mkldnn._linear_pointwise.default
     return lambda operands: operator(operands, packed, None, "none", [], "")

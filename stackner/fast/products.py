@@ -49,15 +49,6 @@ class Product:
         if precision == "int8" and matrix.dtype != torch.int8:
             self.weights, self.scales = _quantize_weights(self.weights)
 
-    @classmethod
-    def for_vnni(cls, matrix: Tensor) -> "Product":
-        """int8 in one pass, quick enough for each step of training. Other CPUs would overflow."""
-        shifted, scales = np.empty(matrix.shape, np.uint8), np.empty(len(matrix), F)
-        _write_operands(matrix.contiguous().numpy(), shifted, scales)
-        product = cls(torch.from_numpy((shifted ^ _ZERO_POINT).view(np.int8)), "int8")
-        product.scales = scales
-        return product
-
     @cached_property
     def inline(self) -> Inline:
         weights, most_rows = self.weights, _FEW_ROWS[self.precision]

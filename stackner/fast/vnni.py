@@ -4,6 +4,7 @@ oneDNN is as fast at one large product, but it is called from Python. With these
 from its first step to its last without the interpreter.
 """
 
+import functools
 from typing import Any
 
 from llvmlite import ir
@@ -15,6 +16,7 @@ _LANES = 16  # 32-bit sums in a register, each fed by four bytes at a time
 _REGISTERS = 4
 
 
+@functools.cache
 def cpu_has(feature: str) -> bool:
     """Whether numba's target has it, which the user may have limited."""
     return f"+{feature}" in registry.cpu_target.target_context.codegen().magic_tuple()[2].split(",")

@@ -17,6 +17,7 @@ from stackner.error_view import ErrorView
 from stackner.fast import chain
 from stackner.fast.network import TunedEncoder
 from stackner.fast.products import TunedLinear
+from stackner.fast.training_products import linear
 from stackner.interop.imported_tags import IMPORTED_TAGSETS
 from stackner.metrics import Scores, score_spans
 from stackner.models.classifier import Classifier, Decoder, Network, Prediction
@@ -143,7 +144,7 @@ class SequenceTagger(Classifier):
         """`[tokens, tags]` scores, from the batch's `[tokens, width]` vectors if already known."""
         rows = self.dropout(self.embeddings(batch) if vectors is None else vectors, batch.lengths)
         if self.reprojection is not None:
-            rows = self.reprojection(rows)
+            rows = linear(rows, self.reprojection.weight, self.reprojection.bias)
         for layer in self.encoder:
             rows = self.dropout(layer(rows, batch.lengths), batch.lengths, whole_words=False)
         return self.output(rows)

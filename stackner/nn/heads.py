@@ -29,7 +29,7 @@ class SoftmaxHead(nn.Module):
         """The summed loss of `[tokens, tags]` scores. `gold` is `[tokens]` tag indices, or a
         teacher's `[tokens, tags]` marginals, with NaN for tags that it cannot tell apart.
         """
-        if gold.ndim == 2:
+        if gold.ndim == 2 and np.isnan(gold).any():
             gold = _completed(gold, emissions.detach().float().softmax(1).cpu().numpy())
         targets = torch.from_numpy(gold).to(emissions.device)
         return nn.functional.cross_entropy(emissions.float(), targets, reduction="sum")

@@ -14,6 +14,7 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.utils import clip_grads_with_norm_, get_total_norm
 from torch.optim import Optimizer
 from tqdm import tqdm
 
@@ -76,6 +77,9 @@ class Progress:
     halvings: int = 0
     history: list[dict[str, float]] = field(default_factory=list)
 
+    def is_over(self, settings: Settings) -> bool:
+        return len(self.history) >= settings.rounds or self.stalls >= settings.patience
+
 
 def fit(model: Model, objective: Objective, settings: Settings, folder: RunFolder) -> Progress:
     """Train `model` in place. It ends with, and `folder` holds, the best averaged weights."""
@@ -92,7 +96,7 @@ def fit(model: Model, objective: Objective, settings: Settings, folder: RunFolde
         + " in bfloat16"
         * has_bfloat16(model.device)
     )
-    while len(progress.history) < settings.rounds and progress.stalls < settings.patience:
+    while not progress.is_over(settings):
         index, started = len(progress.history), time.perf_counter()
         model.train()
         train_loss = _train_round(
@@ -104,7 +108,7 @@ def fit(model: Model, objective: Objective, settings: Settings, folder: RunFolde
             if is_best := _record(progress, train_loss, validation):
                 _copy(best, parameters)
                 folder.save(model)
-        folder.checkpoint(tensors, optimizer, asdict(progress))
+        folder.checkpoint(tensors, optimizer, asdict(progress), progress.is_over(settings))
         folder.log(
             f"{objective.title(index)}: loss {train_loss:.4f}, "
             f"{validation.summary if validation else 'no validation'}, "
@@ -156,7 +160,9 @@ def _train_round(
                 factor /= 2**progress.halvings
             for group in optimizer.param_groups:
                 group["lr"] = group["full_rate"] * factor
-            torch.nn.utils.clip_grad_norm_(parameters, objective.max_gradient_norm)
+            norm = get_total_norm([each.grad for each in parameters if each.grad is not None])
+            if norm > objective.max_gradient_norm:
+                clip_grads_with_norm_(parameters, objective.max_gradient_norm, norm)
             optimizer.step()
             # Averaging the last tenth of the run gives the gain of a decayed rate at any stop.
             window = min(1 + progress.steps / 10, _MOST_AVERAGED_STEPS)

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from stackner.datasets.text import TextCorpus
-from stackner.fast.training import State
+from stackner.fast.training_lstm import State
 from stackner.files import PathLike
 from stackner.language_model import LanguageModel
 from stackner.trainers.fit import Settings, Validation, fit, round_title

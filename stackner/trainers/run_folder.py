@@ -18,6 +18,10 @@ from stackner.trainers.team import Team
 
 CURVES_FILE = "curves.svg"
 
+# A large checkpoint can take as long to write as a short epoch takes to run, so it waits its turn.
+_LARGE_CHECKPOINT_BYTES = 100_000_000
+_CHECKPOINT_BYTES_PER_SECOND = 10_000_000
+
 
 class RunFolder:
     """Starting afresh in a used folder moves the earlier run's files into `previous/`.
@@ -31,6 +35,7 @@ class RunFolder:
         self.model_file = self.path / MODEL_FILE
         self._checkpoint_file = self.path / "checkpoint.safetensors"
         self._log_file = self.path / "training.log"
+        self._last_checkpoint = time.monotonic()
         team.from_leader(lambda: self._open(resume))
 
     def _open(self, resume: bool) -> None:
@@ -59,10 +64,16 @@ class RunFolder:
             log.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {message}\n")
 
     def checkpoint(
-        self, groups: dict[str, list[Any]], optimizer: Optimizer, progress: dict[str, Any]
+        self,
+        groups: dict[str, list[Any]],
+        optimizer: Optimizer,
+        progress: dict[str, Any],
+        is_last: bool,
     ) -> None:
         if self.team.rank:
             return
+        with writing_text(self.path / CURVES_FILE) as out:
+            out.write(curves_svg(progress["history"]))
         tensors = _flatten(groups)
         plain_state: dict[str, Any] = {}
         for index, state in optimizer.state_dict()["state"].items():
@@ -74,9 +85,11 @@ class RunFolder:
             "optimizer": type(optimizer).__name__,
             "plain_state": plain_state,
         }
-        write_file(self._checkpoint_file, "training checkpoint", description, tensors)
-        with writing_text(self.path / CURVES_FILE) as out:
-            out.write(curves_svg(progress["history"]))
+        size = sum(tensor.nbytes for tensor in tensors.values())
+        allowance = (time.monotonic() - self._last_checkpoint) * _CHECKPOINT_BYTES_PER_SECOND
+        if is_last or size <= max(allowance, _LARGE_CHECKPOINT_BYTES):
+            write_file(self._checkpoint_file, "training checkpoint", description, tensors)
+            self._last_checkpoint = time.monotonic()
 
     def restore(self, groups: dict[str, list[Any]], optimizer: Optimizer) -> dict[str, Any]:
         """Fill the tensors and the optimizer from the checkpoint, if any; return its progress."""

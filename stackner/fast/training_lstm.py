@@ -1,7 +1,6 @@
-"""An LSTM for training on a CPU with VNNI and bfloat16: no padding, and no Python between steps.
+"""An LSTM for training in int8 on a CPU: no padding, and no Python between steps.
 
-The recurrent products are int8 both ways, with a scale for each row, and the weights' gradients are
-single bfloat16 products (as in Wortsman et al. 2023). Sequences are lanes, as in `lstm.py`.
+Sequences are lanes, as in `lstm.py`.
 """
 
 from typing import Any, NamedTuple
@@ -10,10 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from stackner.fast.jit import helper, kernel
+from stackner.fast.jit import kernel
 from stackner.fast.lstm import tanh
 from stackner.fast.products import F, Product, multiply_inline, write_operand
 from stackner.fast.threads import map_in_threads, worker_count
+from stackner.fast.training_products import int8_product, linear, quantized, trains_in_int8
 
 State = tuple[Tensor, Tensor]
 
@@ -24,17 +24,8 @@ _LEAST_SHARED_WORK = 500_000_000
 
 def can_train_fast(rnn: nn.RNNBase) -> bool:
     """Whether `run_lstm` applies: to one LSTM layer, inside mixed precision."""
-    if not (
-        isinstance(rnn, nn.LSTM)
-        and rnn.num_layers == 1
-        and rnn.weight_hh_l0.device.type == "cpu"
-        and torch.is_autocast_enabled("cpu")
-        and torch.get_autocast_dtype("cpu") == torch.bfloat16
-    ):
-        return False
-    from stackner.fast.vnni import cpu_has  # it imports numba
-
-    return cpu_has("avx512vnni")
+    is_plain = isinstance(rnn, nn.LSTM) and rnn.num_layers == 1
+    return is_plain and trains_in_int8(next(rnn.parameters()))
 
 
 class Paths(NamedTuple):
@@ -52,7 +43,7 @@ def run_lstm(
 
     A position's input is its own of `rows` or, with `entries`, the row that its entry names.
     """
-    table = nn.functional.linear(rows, rnn.weight_ih_l0, rnn.bias_ih_l0 + rnn.bias_hh_l0)
+    table = linear(rows, rnn.weight_ih_l0, rnn.bias_ih_l0 + rnn.bias_hh_l0).float()
     shape = (len(paths.lengths), rnn.hidden_size)
     hidden, cell = (each.reshape(shape).float() for each in state or torch.zeros(2, *shape))
     states, *last = _Recurrence.apply(table, rnn.weight_hh_l0, entries, paths, hidden, cell)
@@ -60,10 +51,10 @@ def run_lstm(
 
 
 class _Tape(NamedTuple):
-    """What the backward pass needs of each position. Those marked hold the bits of bfloat16."""
+    """What the backward pass needs of each position."""
 
-    gates: np.ndarray  # [positions, 4 * hidden] bits; the backward pass leaves their gradient here
-    earlier: np.ndarray  # [positions, hidden] bits: the state one step before
+    gates: np.ndarray  # [positions, 4 * hidden]; the backward pass leaves their gradient here
+    earlier: np.ndarray  # [positions, hidden]: the state one step before
     earlier_cells: np.ndarray  # [positions, hidden]
 
 
@@ -79,30 +70,37 @@ class _Recurrence(torch.autograd.Function):
         cell: Tensor,
     ) -> tuple[Tensor, Tensor, Tensor]:
         shape = (int(paths.lengths.sum()), weight.shape[1])
-        product = Product.for_vnni(weight.detach())
-        gates = np.empty((shape[0], len(weight)), np.uint16)
-        tape = _Tape(gates, np.empty(shape, np.uint16), np.empty(shape, F))
-        states, last = np.empty(shape, np.uint16), (hidden.clone(), cell.clone())
+        rounded, scales = quantized(weight)
+        gates = np.empty((shape[0], len(weight)), F)
+        tape = _Tape(gates, np.empty(shape, F), np.empty(shape, F))
+        states, last = np.empty(shape, F), (hidden.clone(), cell.clone())
         groups = _lane_groups(paths.lengths, weight.numel())
-        inputs = _bits(table), np.arange(shape[0]) if entries is None else entries
-        fixed = (*product.inline[:2], product.scales, paths, tape, *inputs, states)
+        inputs = table.detach().numpy(), np.arange(shape[0]) if entries is None else entries
+        fixed = (*Product(rounded, "int8").inline[:2], scales, paths, tape, *inputs, states)
         carried = [each.numpy() for each in last]
         _on_cores(lambda lanes: _forward(lanes, *fixed, *carried), groups)
-        ctx.needs = product, paths, tape, groups, entries, table.shape
+        ctx.needs = rounded, scales, paths, tape, groups, entries, table.shape
         ctx.mark_non_differentiable(*last)
-        return _from_bits(states), *last
+        return torch.from_numpy(states), *last
 
     @staticmethod
     def backward(ctx: Any, from_above: Tensor, *_: Tensor) -> tuple[Tensor | None, ...]:
-        product, paths, tape, groups, entries, table_shape = vars(ctx).pop("needs")
-        transposed = Product(torch.from_numpy(product.weights).T, "int8")
-        fixed = (*transposed.inline[:2], product.scales, paths, tape, _bits(from_above))
+        rounded, scales, paths, tape, groups, entries, table_shape = vars(ctx).pop("needs")
+        transposed = Product(rounded.T, "int8")
+        fixed = (*transposed.inline[:2], scales, paths, tape, from_above.contiguous().numpy())
         _on_cores(lambda lanes: _backward(lanes, *fixed), groups)
-        of_table = of_gates = _from_bits(tape.gates)
+        of_table = of_gates = torch.from_numpy(tape.gates)
         if entries is not None:
             of_table = torch.zeros(table_shape)
             _add_rows(tape.gates, entries, of_table.numpy())
-        return of_table, of_gates.T @ _from_bits(tape.earlier), None, None, None, None
+        return (
+            of_table,
+            int8_product(of_gates.T, torch.from_numpy(tape.earlier)),
+            None,
+            None,
+            None,
+            None,
+        )
 
 
 def _lane_groups(lengths: np.ndarray, weights: int) -> list[list[np.ndarray]]:
@@ -115,25 +113,6 @@ def _lane_groups(lengths: np.ndarray, weights: int) -> list[list[np.ndarray]]:
 
 def _on_cores(run: Any, groups: list[list[np.ndarray]]) -> None:
     map_in_threads(lambda share: list(map(run, share)), groups)
-
-
-def _bits(values: Tensor) -> np.ndarray:
-    """NumPy has no bfloat16, so kernels read and write its bits."""
-    return values.detach().contiguous().view(torch.uint16).numpy()
-
-
-def _from_bits(bits: np.ndarray) -> Tensor:
-    return torch.from_numpy(bits).view(torch.bfloat16)
-
-
-@helper(forceinline=True)
-def _widen(bits: np.uint16) -> np.float32:
-    return np.uint32(np.uint32(bits) << 16).view(F)
-
-
-@helper(forceinline=True)
-def _narrow(value: np.float32) -> np.uint16:
-    return np.uint16((F(value).view(np.uint32) + 0x8000) >> 16)
 
 
 @kernel
@@ -154,7 +133,6 @@ def _forward(
     running, width = len(lanes), cells.shape[1]
     operands = np.zeros((running, -(-width // 4) * 4), np.uint8)
     row_scales, sums = np.empty(running, F), np.empty((running, len(offsets)), F)
-    exact = np.empty((4, width), F)
     for step in range(paths.lengths[lanes[0]]):
         while paths.lengths[lanes[running - 1]] <= step:
             running -= 1
@@ -164,19 +142,18 @@ def _forward(
         for row in range(running):
             lane, row_scale = lanes[row], row_scales[row]
             position = paths.firsts[lane] + step * paths.stride
+            exact = tape.gates[position].reshape(4, width)
             for gate in range(4):
                 own = slice(gate * width, (gate + 1) * width)
-                given, kept = table[entries[position], own], tape.gates[position, own]
+                given = table[entries[position], own]
                 added, own_scales = sums[row, own], scales[own]
                 # A sigmoid is (1 + tanh(x / 2)) / 2.
                 half = F(1) if gate == 2 else F(0.5)
                 for unit in range(width):
-                    total = _widen(given[unit]) + added[unit] * own_scales[unit] * row_scale
+                    total = given[unit] + added[unit] * own_scales[unit] * row_scale
                     exact[gate, unit] = F(1) - half + half * tanh(half * total)
-                for unit in range(width):
-                    kept[unit] = _narrow(exact[gate, unit])
             for unit in range(width):
-                tape.earlier[position, unit] = _narrow(hidden[lane, unit])
+                tape.earlier[position, unit] = hidden[lane, unit]
                 tape.earlier_cells[position, unit] = cells[lane, unit]
             for unit in range(width):
                 cell = exact[1, unit] * cells[lane, unit] + exact[0, unit] * exact[2, unit]
@@ -184,7 +161,7 @@ def _forward(
             for unit in range(width):
                 hidden[lane, unit] = exact[3, unit] * tanh(cells[lane, unit])
             for unit in range(width):
-                states[position, unit] = _narrow(hidden[lane, unit])
+                states[position, unit] = hidden[lane, unit]
 
 
 @kernel
@@ -201,12 +178,8 @@ def _backward(
     count, width, one = len(lanes), from_above.shape[1], F(1)
     operands = np.zeros((count, 4 * width), np.uint8)
     row_scales, sums = np.zeros(count, F), np.zeros((count, len(offsets)), F)
-    of_cells, exact, found = (
-        np.zeros((count, width), F),
-        np.empty((4, width), F),
-        np.empty((4, width), F),
-    )
-    flat_exact, flat_found = exact.reshape(-1), found.reshape(1, -1)
+    of_cells, found = np.zeros((count, width), F), np.empty((4, width), F)
+    flat_found = found.reshape(1, -1)
     running = 0
     for step in range(paths.lengths[lanes[0]] - 1, -1, -1):
         multiply_inline(weights, offsets, operands, running, sums)
@@ -219,14 +192,13 @@ def _backward(
                 tape.earlier_cells[position],
                 of_cells[row],
             )
-            for unit in range(4 * width):
-                flat_exact[unit] = _widen(gates[unit])
+            exact = gates.reshape(4, width)
             for unit in range(width):
                 found[0, unit] = tanh(
                     exact[1, unit] * before[unit] + exact[0, unit] * exact[2, unit]
                 )
             for unit in range(width):
-                of_state = _widen(from_above[position, unit]) + sums[row, unit] * row_scale
+                of_state = from_above[position, unit] + sums[row, unit] * row_scale
                 squashed, exit_ = found[0, unit], exact[3, unit]
                 of_cell[unit] += of_state * exit_ * (one - squashed * squashed)
                 found[3, unit] = of_state * squashed * exit_ * (one - exit_)
@@ -239,13 +211,13 @@ def _backward(
                 found[1, unit] = of_cell[unit] * before[unit] * forget * (one - forget)
                 of_cell[unit] *= forget
             for unit in range(4 * width):
-                gates[unit] = _narrow(flat_found[0, unit])
+                gates[unit] = flat_found[0, unit]
                 flat_found[0, unit] *= scales[unit]
             row_scales[row] = write_operand(flat_found, 0, operands, row)
 
 
 @kernel
-def _add_rows(bits: np.ndarray, entries: np.ndarray, totals: np.ndarray) -> None:
+def _add_rows(rows: np.ndarray, entries: np.ndarray, totals: np.ndarray) -> None:
     for position, entry in enumerate(entries):
-        for unit in range(bits.shape[1]):
-            totals[entry, unit] += _widen(bits[position, unit])
+        for unit in range(rows.shape[1]):
+            totals[entry, unit] += rows[position, unit]

@@ -214,23 +214,6 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(corpus, tmp_path, monkeypa
     assert {file.name: file.read_bytes() for file in tmp_path.glob("*.safetensors*")} == before
 
 
-def test_new_types_leave_the_old_ones(tmp_path):
-    sentences = []
-    for drug in "aspirin ibuprofen insulin morphine codeine penicillin warfarin heparin".split():
-        for pattern in [
-            "Mira Holt took {} in Oslo .",
-            "We gave him {} twice .",
-            "Jon needs more {} .",
-        ]:
-            sentences.append(Sentence(words := pattern.format(drug).split()))
-            sentences[-1][words.index(drug) : words.index(drug) + 1].add_label("ner", "DRUG")
-    tagger = SequenceTagger.load("ner")
-    tagger.add_labels(["DRUG"])
-    ModelTrainer(tagger, Corpus(sentences, [], [])).fine_tune(tmp_path, max_epochs=3)
-    spans = SequenceTagger.load(tmp_path).tag("Angela Merkel took insulin in Berlin.").get_spans()
-    assert [span.tag for span in spans] == ["PER", "DRUG", "LOC"]
-
-
 def test_the_baseline_memorises_the_commonest_tag():
     train = [Sentence("Arden Arden Arden rose")]
     for index, kind in enumerate(["LOC", "ORG", "LOC"]):
@@ -240,14 +223,23 @@ def test_the_baseline_memorises_the_commonest_tag():
     assert found == [[(2, 3, "LOC")]]
 
 
-def test_a_dozen_sentences_teach_a_new_type_and_the_old_ones_stay(tmp_path):
+@pytest.mark.parametrize(
+    ("kind", "verb", "words", "unseen"),
+    [
+        ("COUNT", "sold", ("12", "7", "350"), "48"),
+        ("DRUG", "took", ("aspirin", "codeine", "morphine"), "insulin"),
+    ],
+)
+def test_a_dozen_sentences_teach_a_new_type_and_the_old_ones_stay(
+    kind, verb, words, unseen, tmp_path
+):
     sentences = []
     for name in ("Mira", "Jon", "Anna", "Omar"):
-        for count in ("12", "7", "350"):
-            sentences.append(Sentence(f"{name} sold {count} tickets."))
-            sentences[-1][2:3].add_label("ner", "COUNT")
+        for word in words:
+            sentences.append(Sentence(f"{name} {verb} {word} tablets."))
+            sentences[-1][2:3].add_label("ner", kind)
     tagger = SequenceTagger.load("ner")
-    tagger.add_labels(["COUNT"])
+    tagger.add_labels([kind])
     ModelTrainer(tagger, Corpus(sentences, [], [])).fine_tune(tmp_path, max_epochs=3)
-    spans = tagger.tag("Angela Merkel sold 48 tickets in Oslo.").get_spans()
-    assert [span.tag for span in spans] == ["PER", "COUNT", "LOC"]
+    found = SequenceTagger.load(tmp_path).tag(f"Angela Merkel {verb} {unseen} tablets in Oslo.")
+    assert [span.tag for span in found.get_spans()] == ["PER", kind, "LOC"]

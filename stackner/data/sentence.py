@@ -154,8 +154,12 @@ class Sentence(Labelled):
         return sorted(places, key=lambda place: (place,) if isinstance(place, int) else place)
 
     def _inner_labels(self, layer: str | None) -> list[Label]:
+        names = self._layer_names(layer)
         return [
-            label for place in self._places(layer) for label in self._at(place).get_labels(layer)
+            Label(self._at(place), value, score)
+            for place in self._places(layer)
+            for name in names
+            for value, score in self._layers[name].get(place, ())
         ]
 
     def _at(self, place: Place) -> Labelled:

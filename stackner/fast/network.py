@@ -32,7 +32,9 @@ class TunedEncoder:
         parts = embeddings.parts()
         self._parts = [part.tuned(precision) for part in parts]
         rnns = [module for module in embeddings.modules() if isinstance(module, nn.RNNBase)]
-        self._is_heavy = sum(4 * rnn.hidden_size**2 >= _HEAVY_WEIGHTS for rnn in rnns) > 1
+        heavy = sum(4 * rnn.hidden_size**2 >= _HEAVY_WEIGHTS for rnn in rnns)
+        # In wider types, two such models would push each other out of the cache.
+        self._is_side_by_side = heavy > 1 and precision == "int8"
         widths = [part.embedding_length for part in parts]
         self._reprojection = None
         if reprojection is not None and not _folds(reprojection, layers):
@@ -52,7 +54,7 @@ class TunedEncoder:
 
     def __call__(self, batch: Batch) -> list[np.ndarray]:
         blocks = map_in_threads(
-            lambda part: part(batch).float().numpy(), self._parts, self._is_heavy
+            lambda part: part(batch).float().numpy(), self._parts, self._is_side_by_side
         )
         if self._reprojection is not None:
             blocks = [self._reprojection(blocks)]

@@ -21,6 +21,7 @@ _ZERO_POINT = backend.ZERO_POINT
 # Up to this many rows, a plain loop beats the cost of calling oneDNN.
 _FEW_ROWS = {"int8": 8, "float32": 3, "bfloat16": 0}
 _SMALL_PRODUCT = 1_000_000  # so it does up to this many float32 multiplications
+_LARGE_MATRIX = 2_000_000  # but never with this many float32 weights, which oneDNN shares out
 # With VNNI our own loop always does, unless oneDNN has Intel's matrix units to use.
 _FEW_ROWS_BESIDE_AMX = 24
 _TILE_COLUMNS = 64
@@ -53,9 +54,8 @@ class Product:
     def inline(self) -> Inline:
         weights, most_rows = self.weights, _FEW_ROWS[self.precision]
         if self.precision != "int8":
-            most_rows = max(
-                most_rows, _SMALL_PRODUCT // weights.size * (self.precision == "float32")
-            )
+            is_small = self.precision == "float32" and weights.size < _LARGE_MATRIX
+            most_rows = max(most_rows, _SMALL_PRODUCT // weights.size) if is_small else 0
             return Inline(weights, np.zeros(len(weights), F), most_rows)
         from stackner.fast.vnni import cpu_has  # it imports numba
 
@@ -184,12 +184,17 @@ def _write_operands(values: np.ndarray, operands: np.ndarray, row_scales: np.nda
 
 @kernel
 def _add_scaled(
-    sums: np.ndarray, scales: np.ndarray, row_scales: np.ndarray, out: np.ndarray
+    sums: np.ndarray, scales: np.ndarray, row_scales: np.ndarray, bias: np.ndarray, out: np.ndarray
 ) -> None:
+    """Add the true products to `bias` or, if that is empty, to `out` itself."""
     for row in range(len(out)):
         row_scale = row_scales[row]
-        for column in each(out.shape[1]):
-            out[row, column] += sums[row, column] * scales[column] * row_scale
+        if len(bias):
+            for column in each(out.shape[1]):
+                out[row, column] = bias[column] + sums[row, column] * scales[column] * row_scale
+        else:
+            for column in each(out.shape[1]):
+                out[row, column] += sums[row, column] * scales[column] * row_scale
 
 
 class TunedLinear:
@@ -206,12 +211,14 @@ class TunedLinear:
         out = np.empty((len(blocks[0]), len(self._bias)), F)
         for start in range(0, len(out), _ROWS_AT_ONCE):
             piece = out[start : start + _ROWS_AT_ONCE]
-            piece[:] = self._bias
-            rows, row_scales = len(piece), np.empty(len(piece), F)
+            rows, row_scales, bias = len(piece), np.empty(len(piece), F), self._bias
             for product, block in zip(self._products, blocks, strict=True):
                 operands = product.zero_operands(rows)
                 _write_operands(
                     np.ascontiguousarray(block[start : start + rows], F), operands, row_scales
                 )
-                _add_scaled(product.multiply(operands, rows), product.scales, row_scales, piece)
+                _add_scaled(
+                    product.multiply(operands, rows), product.scales, row_scales, bias, piece
+                )
+                bias = bias[:0]
         return out

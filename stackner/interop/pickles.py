@@ -18,7 +18,6 @@ MALFORMED = (
     EOFError,
     LookupError,
     AttributeError,
-    MemoryError,
     OverflowError,
     pickle.UnpicklingError,
 )
@@ -84,6 +83,12 @@ class InertUnpickler(pickle.Unpickler):
         self._builders = _BUILT | (builders or {})
         if persistent is not None:
             self.persistent_load = persistent  # type: ignore[method-assign, assignment]
+
+    def load(self) -> Any:
+        try:
+            return super().load()
+        except MemoryError as error:  # a damaged length can ask for any amount
+            raise pickle.UnpicklingError("it claims more memory than there is") from error
 
     def find_class(self, module: str, name: str) -> Any:
         path = f"{module}.{name}".replace("numpy._core", "numpy.core")

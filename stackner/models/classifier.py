@@ -1,9 +1,8 @@
 """What every model that labels sentences shares: loading, precision and the one predict loop."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -11,7 +10,7 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from stackner.batch import Batch, as_sentences, group_by_passage, group_by_size
+from stackner.batch import Batch, as_sentences
 from stackner.data import Document, Sentence
 from stackner.data.context import documents_of
 from stackner.data.corpus import require_layer
@@ -19,11 +18,13 @@ from stackner.data.sentence import require_text
 from stackner.embeddings.base import Embeddings
 from stackner.error_view import ErrorView
 from stackner.fast.backend import has_int8
-from stackner.fast.threads import map_in_threads, worker_count
+from stackner.fast.threads import map_in_threads
 from stackner.files import PathLike, writing_text
 from stackner.metrics import Result, Scores, micro_f1
 from stackner.model import Model, checked_device, evaluating
 from stackner.models.long_sentences import windowed
+from stackner.models.prediction import NOTHING, Decoder, Network, Prediction, above
+from stackner.models.workload import group_sentences, share_out
 from stackner.schemes import TokenSpan
 from stackner.streams import windows
 
@@ -31,26 +32,7 @@ PRECISIONS = ("auto", "float32", "bfloat16", "int8")
 # The most F1, on a scale of 0 to 1, that int8 may lose on dev and still be chosen by "auto".
 INT8_TOLERANCE = 0.001
 
-# Sizes are in characters. A window is sorted by length and cut into batches.
-_LARGEST_BATCH = 36_000
-_SMALLEST_SHARED_BATCH = 1_000
-
 Self = TypeVar("Self", bound="Classifier")
-
-
-Network = Callable[[Batch], np.ndarray]
-
-
-class Prediction(NamedTuple):
-    """The labels of one sentence. A label of the whole sentence is the span `(0, 1)`."""
-
-    spans: list[TokenSpan]
-    scores: list[float]
-    distributions: np.ndarray  # [rows, outputs]: probabilities
-    emissions: np.ndarray  # [rows, outputs]: what they were computed from
-
-
-Decoder = Callable[[np.ndarray, np.ndarray], list[Prediction]]
 
 
 class _Prepared(NamedTuple):
@@ -140,7 +122,7 @@ class Classifier(Model):
             total = len(sentences) if isinstance(sentences, list | tuple) else None
             checked = tqdm(checked, "Tagging", total, unit=" sentences")
         for window in windows(checked):
-            predictions = _above(threshold, self.predictions(window, mini_batch_size))
+            predictions = above(threshold, self.predictions(window, mini_batch_size))
             self._write(window, predictions, layer, return_probabilities_for_all_classes)
 
     def tag(self, text: str, threshold: float = 0.0) -> Document:
@@ -156,33 +138,20 @@ class Classifier(Model):
 
     def _share(self, texts: list[str], threshold: float) -> list[Document]:
         """Give each core whole texts, so that one tokenises while another is in the network."""
-        edges = np.cumsum([0, *map(len, texts)])
-        share = self._batch_size(int(edges[-1]))
-        if (
-            worker_count() == 1
-            or self.device.type != "cpu"
-            or np.diff(edges).max(initial=0) > share / 4
-        ):
+        parts = share_out(texts, self.device)
+        if len(parts) == 1:
             return self._tag(texts, threshold)
-        cuts = [0, *np.searchsorted(edges, np.arange(share, edges[-1], share)).tolist(), len(texts)]
         with evaluating(self):
             self._prepare()
-            parts = [texts[first:stop] for first, stop in pairwise(cuts)]
             tagged = map_in_threads(lambda part: self._tag(part, threshold), parts)
         return [document for part in tagged for document in part]
-
-    def _batch_size(self, characters: int) -> float:
-        """Equal shares, so that no worker idles at the end; the slack absorbs uneven cuts."""
-        workers = worker_count() if self.device.type == "cpu" else 1
-        count = workers * (characters // (workers * _LARGEST_BATCH) + 1)
-        return max(1.02 * characters / count, _SMALLEST_SHARED_BATCH)
 
     def _tag(self, texts: list[str], threshold: float) -> list[Document]:
         documents = [Document(text, self.splits_sentences) for text in texts]
         parts = [part for document in documents for part in windows(document.sentences)]
         for window in windows(parts, lambda part: sum(len(each.text) for each in part)):
             sentences = [sentence for part in window for sentence in part]
-            self._write(sentences, _above(threshold, self._predictions_in(window)), self.label_type)
+            self._write(sentences, above(threshold, self._predictions_in(window)), self.label_type)
         return documents
 
     def _write(
@@ -202,20 +171,15 @@ class Classifier(Model):
     ) -> list[Prediction]:
         """One for each sentence, which is left alone. A batch holds at most `most`."""
         filled = [index for index, sentence in enumerate(sentences) if sentence.words]
-        sizes = [len(sentences[index].text) for index in filled]
-        is_on_cpu = self.device.type == "cpu"
-        share = self._batch_size(sum(sizes))
-        if self.embeddings.reads_context:
-            groups = group_by_passage([sentences[index] for index in filled], sizes, share)
-        else:
-            groups = group_by_size(sizes, share, most, padded=not is_on_cpu)
-        batches = [Batch([sentences[filled[member]] for member in group]) for group in groups]
+        chosen, is_on_cpu = [sentences[index] for index in filled], self.device.type == "cpu"
+        groups = group_sentences(chosen, self.device, most, self.embeddings.reads_context)
+        batches = [Batch([chosen[member] for member in group]) for group in groups]
         with evaluating(self):
             network, decode, *_ = self._prepare()
             computed = map_in_threads(
                 lambda batch: decode(network(batch), batch.lengths), batches, is_on_cpu
             )
-        results = [_NOTHING] * len(sentences)
+        results = [NOTHING] * len(sentences)
         for group, batch_results in zip(groups, computed, strict=True):
             for member, result in zip(group, batch_results, strict=True):
                 results[filled[member]] = result
@@ -251,7 +215,7 @@ class Classifier(Model):
             [[span for span in spans if span[2] not in exclude_labels] for spans in side]
             for side in (
                 [self.gold(sentence, gold_label_type) for sentence in checked],
-                [each.spans for part in found for each in _above(threshold, part)],
+                [each.spans for part in found for each in above(threshold, part)],
             )
         )
         if out_path is not None:
@@ -360,16 +324,3 @@ class Classifier(Model):
 
     def _side_by_side(self, sentence: Sentence, *columns: list[TokenSpan]) -> str:
         raise NotImplementedError
-
-
-_NOTHING = Prediction([], [], np.zeros((0, 0)), np.zeros((0, 0)))
-
-
-def _above(threshold: float, predictions: list[Prediction]) -> list[Prediction]:
-    if not 0 <= threshold <= 1:
-        raise ValueError(f"threshold is a probability from 0 to 1, not {threshold}.")
-    for index, found in enumerate(predictions if threshold else ()):
-        kept = [at for at, score in enumerate(found.scores) if score >= threshold]
-        spans, scores = [found.spans[at] for at in kept], [found.scores[at] for at in kept]
-        predictions[index] = found._replace(spans=spans, scores=scores)
-    return predictions

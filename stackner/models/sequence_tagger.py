@@ -20,8 +20,9 @@ from stackner.fast.products import TunedLinear
 from stackner.fast.training_products import linear
 from stackner.interop.imported_tags import IMPORTED_TAGSETS
 from stackner.metrics import Scores, score_spans
-from stackner.models.classifier import Classifier, Decoder, Network, Prediction
+from stackner.models.classifier import Classifier
 from stackner.models.document_memory import reconsider
+from stackner.models.prediction import Decoder, Network, Prediction
 from stackner.nn.attention import TransformerEncoder
 from stackner.nn.dropout import RowDropout
 from stackner.nn.heads import CRFHead, SoftmaxHead

@@ -14,7 +14,8 @@ from stackner.embeddings.base import DocumentEmbeddings
 from stackner.error_view import ErrorView
 from stackner.errors import CorpusError
 from stackner.metrics import Scores, score_classes
-from stackner.models.classifier import Classifier, Decoder, Network, Prediction
+from stackner.models.classifier import Classifier
+from stackner.models.prediction import Decoder, Network, Prediction
 from stackner.schemes import TokenSpan
 
 

@@ -1,0 +1,45 @@
+"""Dividing a window of text between cores, and into batches. Sizes are in characters."""
+
+from itertools import pairwise
+
+import numpy as np
+import torch
+
+from stackner.batch import group_by_passage, group_by_size
+from stackner.data import Sentence
+from stackner.fast.threads import worker_count
+
+# A batch's largest arrays then stay in the cache, and in the allocator's reach.
+_LARGEST_BATCH = 18_000
+_SMALLEST_SHARED_BATCH = 1_000
+
+
+def share_out(texts: list[str], device: torch.device) -> list[list[str]]:
+    """Runs of whole texts, of a batch each; or all as one, if that is the better way to share."""
+    edges, workers = np.cumsum([0, *map(len, texts)]), _workers(device)
+    if workers == 1 or np.diff(edges).max(initial=0) > edges[-1] / (8 * workers):
+        return [texts]
+    share = _batch_size(int(edges[-1]), workers)
+    cuts = [0, *np.searchsorted(edges, np.arange(share, edges[-1], share)).tolist(), len(texts)]
+    return [texts[first:stop] for first, stop in pairwise(cuts)]
+
+
+def group_sentences(
+    sentences: list[Sentence], device: torch.device, most: int | None, by_passage: bool
+) -> list[list[int]]:
+    """The indices of each batch, which holds at most `most` unless it is a passage."""
+    sizes = [len(sentence.text) for sentence in sentences]
+    share = _batch_size(sum(sizes), _workers(device))
+    if by_passage:
+        return group_by_passage(sentences, sizes, share)
+    return group_by_size(sizes, share, most, padded=device.type != "cpu")
+
+
+def _workers(device: torch.device) -> int:
+    return worker_count() if device.type == "cpu" else 1
+
+
+def _batch_size(characters: int, workers: int) -> float:
+    """Equal shares, so that no worker idles at the end; the slack absorbs uneven cuts."""
+    count = workers * (characters // (workers * _LARGEST_BATCH) + 1)
+    return max(1.02 * characters / count, _SMALLEST_SHARED_BATCH)

@@ -208,3 +208,14 @@ def test_elmo_gives_the_published_vectors(shared_data):
             expected = torch.tensor(np.hstack(file["0"][:]))
         rows = elmo(Batch([Sentence(texts[0].split())]))
         torch.testing.assert_close(rows, expected, atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [("us in oslo", [0, 1, 2]), ("US IN OSLO", [0, 1, 2]), ("US in oslo", [3, 1, 4])],
+)
+def test_only_a_sentence_in_one_case_takes_the_usual_spellings(text, rows):
+    table = WordTable.of(["us", "in", "Oslo", "US", "oslo", "IN"], np.eye(6))
+    assert (
+        WordEmbeddings(table, restore_case=True)(Batch([Sentence(text)])).argmax(1).tolist() == rows
+    )

@@ -1,4 +1,4 @@
-"""The mixed-precision LSTM, against torch's own in float32."""
+"""The mixed-precision layers, against torch's own in float32."""
 
 import numpy as np
 import pytest
@@ -6,6 +6,7 @@ import torch
 
 from stackner import Dictionary, LanguageModel
 from stackner.fast import training_lstm as training
+from stackner.fast.training_products import linear
 from stackner.nn.recurrent import run_recurrent
 
 
@@ -29,7 +30,7 @@ def assert_close_with_gradients(run, weights):
 
 
 @pytest.mark.parametrize("reverse", [False, True])
-@pytest.mark.parametrize(("lanes", "width"), [(1, 21), (5, 64), (130, 21)])
+@pytest.mark.parametrize(("lanes", "width"), [(1, 21), (5, 128), (130, 21)])
 @pytest.mark.parametrize("has_table", [False, True])
 def test_ragged_sequences(reverse, lanes, width, has_table, monkeypatch):
     monkeypatch.setattr(training, "_LEAST_SHARED_WORK", 1)
@@ -54,3 +55,19 @@ def test_a_language_model_carries_its_state(steps):
         return logits, *last
 
     assert_close_with_gradients(run, list(model.parameters()))
+
+
+@pytest.mark.parametrize("count", [3, 200])
+def test_a_wide_layer(count):
+    layer, rows = torch.nn.Linear(301, 259), torch.randn(count, 301, requires_grad=True)
+    assert_close_with_gradients(
+        lambda: [linear(rows, layer.weight, layer.bias)], [rows, *layer.parameters()]
+    )
+
+
+def test_one_large_feature_does_not_drown_the_others():
+    layer, rows = torch.nn.Linear(600, 256), torch.randn(200, 600)
+    rows[:, 0], layer.weight.data[:, 0] = 1000, 0
+    assert_close_with_gradients(
+        lambda: [linear(rows, layer.weight, layer.bias)], list(layer.parameters())
+    )

@@ -22,6 +22,7 @@ from stackner import (
 )
 from stackner.baseline import memorised_labels
 from stackner.batch import Batch
+from stackner.trainers import run_folder
 from stackner.trainers.run_folder import RunFolder
 
 
@@ -197,6 +198,17 @@ def test_every_encoder_learns_and_reloads(rnn_type, bidirectional, use_crf, corp
         alone = torch.cat([tagger(Batch([sentence])) for sentence in sentences])
     together = np.vstack([found.emissions for found in loaded.predictions(sentences)])
     assert together == pytest.approx(alone.numpy(), abs=2e-3)
+
+
+def test_a_large_checkpoint_waits_but_the_last_is_written(corpus, tmp_path, monkeypatch):
+    monkeypatch.setattr(run_folder, "_LARGE_CHECKPOINT_BYTES", 0)
+    monkeypatch.setattr(run_folder, "_CHECKPOINT_BYTES_PER_SECOND", 0)
+    epochs = []
+    monkeypatch.setattr(
+        run_folder, "write_file", lambda _, kind, run, tensors: epochs.append(run["progress"])
+    )
+    ModelTrainer(builders.tagger(), corpus).train(tmp_path, max_epochs=3)
+    assert [len(progress["history"]) for progress in epochs] == [3]
 
 
 def test_a_full_disk_leaves_the_last_checkpoint_whole(corpus, tmp_path, monkeypatch):

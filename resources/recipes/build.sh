@@ -19,7 +19,6 @@ parts)
   ;;
 ner)
   python "$recipes/teacher.py" "$data" "$work"
-  [ -f "$work/ner-text.txt" ] || python "$recipes/ner_text.py" "$data" "$work"
   python "$recipes/ner.py" "$data" "$work"
   ;;
 upos) python "$recipes/upos.py" "$data" "$work" ;;

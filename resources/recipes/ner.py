@@ -3,25 +3,41 @@
 usage: ner.py DATA_FOLDER WORK_FOLDER
 """
 
+import shutil
 import sys
 from pathlib import Path
 
 import torch
 from bundling import bundle, round_to_half
+from ner_text import FIRST_QUOTAS, SECOND_QUOTAS, doubtful_texts, remembered, train_scout, web_texts
 
 from stackner import (
     CONLL_03,
     Augmentation,
     Corpus,
+    FlairEmbeddings,
     ModelTrainer,
     SequenceTagger,
+    StackedEmbeddings,
+    WordEmbeddings,
     bundled_embeddings,
 )
+from stackner.bundled import LANGUAGE_MODELS, WORDS
 from stackner.fast.backend import has_int8
 
+PRECISION = "int8" if has_int8() else "auto"
+SHARED_OPTIONS = {"mini_batch_size": 64, "resume": True}
 
-def main(data: Path, work: Path) -> None:
-    conll = CONLL_03(data / "conll03")
+
+def first_student(data: Path, work: Path, conll: Corpus, teacher: SequenceTagger) -> list[str]:
+    """Train on frozen embeddings, which is quick, into `work/ner`. Returns the texts used."""
+    texts = remembered(
+        work / "ner-text-1.json",
+        lambda: [
+            *doubtful_texts(data, conll, train_scout(conll, work), FIRST_QUOTAS, set()),
+            *web_texts(data),
+        ],
+    )
     torch.manual_seed(0)
     tagger = SequenceTagger(
         bundled_embeddings(),
@@ -32,25 +48,51 @@ def main(data: Path, work: Path) -> None:
         word_dropout=0.02,
         locked_dropout=0.1,
     )
-    teacher = SequenceTagger.load(work / "teacher", precision="int8" if has_int8() else "auto")
-    with (work / "ner-text.txt").open(encoding="utf-8") as lines:
-        ModelTrainer(tagger, Corpus(conll.train, conll.dev, test=[])).distill(
-            work / "ner",
-            teacher,
-            (line.replace("\t", "\n\n") for line in lines),
-            max_epochs=5,
-            mini_batch_size=64,
-            augment=Augmentation(lower_case=0.12, upper_case=0.12, title_case=0.03, swap_names=0.2),
-            resume=True,
-        )
-    # Ending on gold data, much of it recased, mends text that is all in one case.
-    ModelTrainer(tagger, Corpus(conll.train, conll.dev, test=[])).fine_tune(
+    augment = Augmentation(lower_case=0.12, upper_case=0.12, title_case=0.03, swap_names=0.2)
+    ModelTrainer(tagger, conll).distill(
+        work / "ner", teacher, texts, max_epochs=5, augment=augment, **SHARED_OPTIONS
+    )
+    return texts
+
+
+def second_student(
+    data: Path, work: Path, conll: Corpus, teacher: SequenceTagger, used: list[str]
+) -> SequenceTagger:
+    """Add the text that the first student doubts, and train its language models too."""
+    first = SequenceTagger.load(work / "ner", precision=PRECISION)
+    texts = used + remembered(
+        work / "ner-text-2.json",
+        lambda: doubtful_texts(data, conll, first, SECOND_QUOTAS, set(used)),
+    )
+    characters = [FlairEmbeddings(name, fine_tune=True) for name in LANGUAGE_MODELS]
+    stack = StackedEmbeddings([WordEmbeddings(WORDS, restore_case=True), *characters])
+    tagger = SequenceTagger(**first.arguments | {"embeddings": stack})
+    tagger.load_state_dict(first.state_dict())
+    shutil.copytree(work / "ner" / "teacher", work / "ner-tuned" / "teacher", dirs_exist_ok=True)
+    ModelTrainer(tagger, conll).distill(
+        work / "ner-tuned",
+        teacher,
+        texts,
+        learning_rate=0.002,
+        max_epochs=3,
+        augment=Augmentation(lower_case=0.1, upper_case=0.08, title_case=0.04, swap_names=0.2),
+        **SHARED_OPTIONS,
+    )
+    return tagger
+
+
+def main(data: Path, work: Path) -> None:
+    whole = CONLL_03(data / "conll03")
+    conll = Corpus(whole.train, whole.dev, test=[])
+    teacher = SequenceTagger.load(work / "teacher", precision=PRECISION)
+    tagger = second_student(data, work, conll, teacher, first_student(data, work, conll, teacher))
+    # Ending on gold data restores the conventions of results tables, which the other text lacks.
+    ModelTrainer(tagger, conll).fine_tune(
         work / "ner-gold",
-        learning_rate=0.0008,
-        max_epochs=7,
-        mini_batch_size=64,
-        augment=Augmentation(lower_case=0.25, upper_case=0.45, title_case=0.03, swap_names=0.4),
-        resume=True,
+        learning_rate=0.0005,
+        max_epochs=3,
+        augment=Augmentation(lower_case=0.25, upper_case=0.25, title_case=0.03, swap_names=0.4),
+        **SHARED_OPTIONS,
     )
     round_to_half(tagger)
     print("Dev F1:", tagger.check_int8(conll.dev))

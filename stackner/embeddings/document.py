@@ -10,6 +10,7 @@ from stackner.batch import Batch
 from stackner.embeddings.base import DocumentEmbeddings, Embeddings, TokenEmbeddings
 from stackner.embeddings.stacked import StackedEmbeddings
 from stackner.fast.network import TunedEncoder
+from stackner.fast.training_products import linear
 from stackner.nn.dropout import RowDropout
 from stackner.nn.recurrent import recurrent_layers
 
@@ -39,7 +40,7 @@ class _OverTokens(DocumentEmbeddings):
     def combine(self, rows: Tensor, batch: Batch) -> Tensor:
         rows = self.dropout(rows, batch.lengths)
         if self.reprojection is not None:
-            rows = self.reprojection(rows)
+            rows = linear(rows, self.reprojection.weight, self.reprojection.bias)
         for layer in self.encoder:
             rows = self.dropout(layer(rows, batch.lengths), batch.lengths, whole_words=False)
         return self._pool(rows.float(), batch.lengths)

@@ -13,7 +13,7 @@ from stackner.fast.jit import kernel
 from stackner.fast.lstm import tanh
 from stackner.fast.products import F, Product, multiply_inline, write_operand
 from stackner.fast.threads import map_in_threads, worker_count
-from stackner.fast.training_products import int8_product, linear, quantized, trains_in_int8
+from stackner.fast.training_products import linear, product, quantized, trains_in_int8
 
 State = tuple[Tensor, Tensor]
 
@@ -95,7 +95,7 @@ class _Recurrence(torch.autograd.Function):
             _add_rows(tape.gates, entries, of_table.numpy())
         return (
             of_table,
-            int8_product(of_gates.T, torch.from_numpy(tape.earlier)),
+            product(of_gates.T, torch.from_numpy(tape.earlier)),
             None,
             None,
             None,

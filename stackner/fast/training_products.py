@@ -13,8 +13,10 @@ from stackner.fast.backend import int8_matmul
 from stackner.fast.jit import kernel
 from stackner.fast.products import F, largest_magnitude
 
-# In a narrower layer, quantising takes longer than it saves.
-_NARROWEST = 256
+# In a narrower layer, or a smaller product, quantising takes longer than it saves.
+_NARROWEST, _FEWEST_ROWS = 256, 128
+# Beside a value this many times the typical one, int8 would round the others by about 3%.
+_MOST_UNEVEN = 12
 
 
 def trains_in_int8(weight: Tensor) -> bool:
@@ -40,20 +42,24 @@ class _Linear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, rows: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         ctx.save_for_backward(rows, weight)
-        return int8_product(rows, weight.T).add_(bias)
+        if rows.abs().amax(1).mean() > _MOST_UNEVEN * rows.square().mean().sqrt():
+            return nn.functional.linear(rows, weight, bias).float()
+        return product(rows, weight.T).add_(bias)
 
     @staticmethod
     def backward(ctx: Any, from_above: Tensor) -> tuple[Tensor | None, ...]:
         (rows, weight), (for_rows, for_weight, _) = ctx.saved_tensors, ctx.needs_input_grad
         return (
-            int8_product(from_above, weight) if for_rows else None,
-            int8_product(from_above.T, rows) if for_weight else None,
+            product(from_above, weight) if for_rows else None,
+            product(from_above.T, rows) if for_weight else None,
             from_above.sum(0),
         )
 
 
-def int8_product(left: Tensor, right: Tensor) -> Tensor:
+def product(left: Tensor, right: Tensor) -> Tensor:
     """Nearly `left @ right`, in float32."""
+    if min(len(left), right.shape[1]) < _FEWEST_ROWS:
+        return (left.float() @ right.float()).float()
     (lefts, left_scales), (rights, right_scales) = quantized(left), quantized(right.T)
     # NumPy asks for huge pages, which spares most of the page faults.
     sums = np.empty((len(lefts), len(rights)), np.int32)

@@ -3,6 +3,8 @@
 usage: accuracy.py DATA_FOLDER ner [MODEL [PRECISION]] | upos | sentiment NLTK_DATA_FOLDER
 """
 
+import gzip
+import json
 import re
 import sys
 from collections.abc import Callable
@@ -53,6 +55,22 @@ def from_raw_text(model: Classifier, sentences: list[Sentence]) -> float:
     return micro_f1(gold, [document.marks() for document in model.pipe(texts)])
 
 
+def on_modern_text(model: Classifier, data: Path, name: str) -> float:
+    """F1 without MISC on 90 model-labelled sentences of that file, which no teacher labelled."""
+    with gzip.open(data / "text" / f"{name}.txt.gz", "rt", encoding="utf-8") as file:
+        lines = file.readlines()
+    with Path(__file__).with_name("modern_names.jsonl").open(encoding="utf-8") as file:
+        records = [record for record in map(json.loads, file) if record["file"] == name]
+    texts = [lines[record["line"] - 1][slice(*record["range"])] for record in records]
+    sides = [record["spans"] for record in records], [each.marks() for each in model.pipe(texts)]
+    return micro_f1(
+        *(
+            [[tuple(span) for span in spans if span[2] != "MISC"] for spans in side]
+            for side in sides
+        )
+    )
+
+
 def ner(data: Path, name: str = "ner", precision: str = "auto") -> dict[str, float]:
     model = Classifier.load(name, precision=precision)
     test, web = (
@@ -61,6 +79,8 @@ def ner(data: Path, name: str = "ner", precision: str = "auto") -> dict[str, flo
     scores = {
         "CoNLL-03 test": model.evaluate(test, "ner").main_score,
         "UNER-EWT dev": model.evaluate(web, "ner", exclude_labels=["MISC"]).main_score,
+        "Recent news": on_modern_text(model, data, "allsides-news"),
+        "Wikipedia": on_modern_text(model, data, "wikipedia"),
     }
     if name != "ner":
         return scores

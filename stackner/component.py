@@ -66,7 +66,7 @@ def describe(value: Any, seen: list[Component] | None = None) -> Any:
     if isinstance(value, dict):
         return {"mapping": {name: describe(item, seen) for name, item in value.items()}}
     if isinstance(value, list | tuple):
-        return [describe(item, seen) for item in value]
+        return [item if isinstance(item, str) else describe(item, seen) for item in value]
     if value is None or isinstance(value, str | int | float):
         return value
     raise TypeError(

@@ -90,10 +90,10 @@ def test_a_killed_run_resumes_to_the_same_weights(train, corpus, tmp_path, monke
     unbroken = train(corpus, tmp_path / "unbroken")
     write = RunFolder.checkpoint
 
-    def die_at_the_third(folder, groups, optimizer, progress):
+    def die_at_the_third(folder, groups, optimizer, progress, is_last):
         if len(progress["history"]) == 3:
             raise KeyboardInterrupt
-        write(folder, groups, optimizer, progress)
+        write(folder, groups, optimizer, progress, is_last)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(RunFolder, "checkpoint", die_at_the_third)

@@ -94,6 +94,15 @@ def main(data: Path, work: Path) -> None:
         augment=Augmentation(lower_case=0.25, upper_case=0.25, title_case=0.03, swap_names=0.4),
         **SHARED_OPTIONS,
     )
+    finish(tagger, conll)
+
+
+def finish(tagger: SequenceTagger, conll: Corpus) -> None:
+    words, *characters = tagger.embeddings.parts()
+    for part in characters:
+        # Those who go on training get frozen vectors, which are cached. The decoder no longer fits.
+        part.requires_grad_(False).arguments["fine_tune"] = False
+        part.lm.decoder, part.lm.arguments["has_decoder"] = None, False
     round_to_half(tagger)
     print("Dev F1:", tagger.check_int8(conll.dev))
     scores = {}
@@ -103,7 +112,7 @@ def main(data: Path, work: Path) -> None:
         ).main_score
     print("Dev F1 by document_memory:", scores)
     tagger.document_memory = max(scores, key=scores.__getitem__)
-    bundle("ner", tagger, uses_parts=True)
+    bundle("ner", tagger, {WORDS: words.table})
 
 
 if __name__ == "__main__":

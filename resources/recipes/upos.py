@@ -19,6 +19,7 @@ from stackner import (
     bundled_embeddings,
     read_sentences,
 )
+from stackner.bundled import LANGUAGE_MODELS, WORDS
 
 
 def main(data: Path, work: Path) -> None:
@@ -42,7 +43,9 @@ def main(data: Path, work: Path) -> None:
     )
     round_to_half(tagger)
     print("Dev accuracy:", tagger.check_int8(dev))
-    bundle("upos", tagger, uses_parts=True)
+    words, *characters = tagger.embeddings.parts()[:3]
+    parts = [words.table, *(part.lm for part in characters)]
+    bundle("upos", tagger, dict(zip([WORDS, *LANGUAGE_MODELS], parts, strict=True)))
 
 
 if __name__ == "__main__":

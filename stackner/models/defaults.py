@@ -29,6 +29,8 @@ def task_of(corpus: Corpus, layer: str, teacher: Classifier | None = None) -> Ta
     """What the training set asks for or, without one, what the teacher gives."""
     if teacher is not None and not corpus.train:
         labels = Dictionary(False, teacher.label_names)
+        if isinstance(teacher, SequenceTagger):
+            labels.span_labels = teacher.tagset.scheme is not None
         return Task(
             layer, labels, not teacher.splits_sentences, getattr(teacher, "multi_label", False)
         )

@@ -5,6 +5,7 @@ from collections.abc import Collection
 import numpy as np
 import torch
 
+from stackner.bundled import LANGUAGE_MODELS
 from stackner.data import Sentence
 from stackner.language_model import LanguageModel
 from stackner.models import SequenceTagger
@@ -45,9 +46,7 @@ def with_rehearsal(
 
     It stands in for the data that the tagger was first trained on.
     """
-    writers = [
-        m for m in tagger.modules() if isinstance(m, LanguageModel) and m.decoder is not None
-    ]
+    writers = _writers(tagger)
     count = int(np.clip(len(examples), _FEWEST_REHEARSED, _MOST_REHEARSED))
     generator = torch.Generator(tagger.device).manual_seed(seed)
     lines = [
@@ -64,6 +63,15 @@ def with_rehearsal(
     ]
     repeats = len(invented) // (_MOST_INVENTED_PER_REAL * max(len(examples), 1))
     return examples * max(1, repeats) + invented
+
+
+def _writers(tagger: SequenceTagger) -> list[LanguageModel]:
+    """Where tuning has cost the bundled models their decoders, the originals write for them."""
+    own = [module for module in tagger.modules() if isinstance(module, LanguageModel)]
+    if (writers := [model for model in own if model.decoder is not None]) or not own:
+        return writers
+    originals = [LanguageModel.load(name, tagger.device) for name in LANGUAGE_MODELS]
+    return [model for model in originals if model.dictionary == own[0].dictionary]
 
 
 def _tags_of(tagger: SequenceTagger, types: Collection[str]) -> np.ndarray:

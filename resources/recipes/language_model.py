@@ -12,7 +12,6 @@ from bundling import bundle, round_to_half
 
 from stackner import Dictionary, LanguageModel, LanguageModelTrainer, TextCorpus
 
-# The widest that keeps `ner` at three times the speed of spaCy.
 UNITS = 256
 CHARACTERS = 80_000_000
 RECASED_SHARE = 0.04

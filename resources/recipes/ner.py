@@ -9,6 +9,7 @@ from pathlib import Path
 
 import torch
 from bundling import bundle, round_to_half
+from narrowing import narrowed
 from ner_text import FIRST_QUOTAS, SECOND_QUOTAS, doubtful_texts, remembered, train_scout, web_texts
 
 from stackner import (
@@ -26,6 +27,8 @@ from stackner.bundled import LANGUAGE_MODELS, WORDS
 from stackner.fast.backend import has_int8
 
 PRECISION = "int8" if has_int8() else "auto"
+# Of each character model: this makes `ner` half as fast again, at almost no cost on dev.
+UNITS = 160
 SHARED_OPTIONS = {"mini_batch_size": 64, "resume": True}
 
 
@@ -56,9 +59,9 @@ def first_student(data: Path, work: Path, conll: Corpus, teacher: SequenceTagger
 
 
 def second_student(
-    data: Path, work: Path, conll: Corpus, teacher: SequenceTagger, used: list[str]
-) -> SequenceTagger:
-    """Add the text that the first student doubts, and train its language models too."""
+    data: Path, work: Path, conll: Corpus, used: list[str]
+) -> tuple[SequenceTagger, list[str]]:
+    """The first, with language models that train too; and the texts, with more that it doubts."""
     first = SequenceTagger.load(work / "ner", precision=PRECISION)
     texts = used + remembered(
         work / "ner-text-2.json",
@@ -68,41 +71,38 @@ def second_student(
     stack = StackedEmbeddings([WordEmbeddings(WORDS, restore_case=True), *characters])
     tagger = SequenceTagger(**first.arguments | {"embeddings": stack})
     tagger.load_state_dict(first.state_dict())
-    shutil.copytree(work / "ner" / "teacher", work / "ner-tuned" / "teacher", dirs_exist_ok=True)
-    ModelTrainer(tagger, conll).distill(
-        work / "ner-tuned",
-        teacher,
-        texts,
-        learning_rate=0.002,
-        max_epochs=3,
-        augment=Augmentation(lower_case=0.1, upper_case=0.08, title_case=0.04, swap_names=0.2),
-        **SHARED_OPTIONS,
-    )
-    return tagger
+    return tagger, texts
 
 
 def main(data: Path, work: Path) -> None:
     whole = CONLL_03(data / "conll03")
     conll = Corpus(whole.train, whole.dev, test=[])
     teacher = SequenceTagger.load(work / "teacher", precision=PRECISION)
-    tagger = second_student(data, work, conll, teacher, first_student(data, work, conll, teacher))
-    # Ending on gold data restores the conventions of results tables, which the other text lacks.
-    ModelTrainer(tagger, conll).fine_tune(
-        work / "ner-gold",
-        learning_rate=0.0005,
-        max_epochs=3,
-        augment=Augmentation(lower_case=0.25, upper_case=0.25, title_case=0.03, swap_names=0.4),
-        **SHARED_OPTIONS,
-    )
+    tagger, texts = second_student(data, work, conll, first_student(data, work, conll, teacher))
+
+    def go_on(student: SequenceTagger, earlier: str, name: str, rate: float, epochs: int) -> None:
+        shutil.copytree(work / earlier / "teacher", work / name / "teacher", dirs_exist_ok=True)
+        ModelTrainer(student, conll).distill(
+            work / name,
+            teacher,
+            texts,
+            learning_rate=rate,
+            max_epochs=epochs,
+            augment=Augmentation(lower_case=0.1, upper_case=0.08, title_case=0.04, swap_names=0.2),
+            **SHARED_OPTIONS,
+        )
+
+    go_on(tagger, "ner", "ner-tuned", 0.002, 3)
+    tagger = narrowed(tagger, UNITS, conll.train[::8])
+    go_on(tagger, "ner-tuned", "ner-narrow", 0.0012, 2)
     finish(tagger, conll)
 
 
 def finish(tagger: SequenceTagger, conll: Corpus) -> None:
     words, *characters = tagger.embeddings.parts()
     for part in characters:
-        # Those who go on training get frozen vectors, which are cached. The decoder no longer fits.
+        # Those who go on training get frozen vectors, which are cached.
         part.requires_grad_(False).arguments["fine_tune"] = False
-        part.lm.decoder, part.lm.arguments["has_decoder"] = None, False
     round_to_half(tagger)
     print("Dev F1:", tagger.check_int8(conll.dev))
     scores = {}

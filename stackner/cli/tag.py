@@ -87,6 +87,7 @@ def run(options: argparse.Namespace) -> int:
         model = Classifier.load(options.model, device, options.precision)
     finally:
         gc.freeze()
+        gc.set_threshold(100_000)  # nor does tagging, whose results hold no cycles
         gc.enable()
     job = Job(model, _format(options), options.threshold, options.device)
     if job.format == "conll" and not model.splits_sentences:

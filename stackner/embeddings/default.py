@@ -7,5 +7,5 @@ from stackner.embeddings.word import WordEmbeddings
 
 
 def bundled_embeddings() -> StackedEmbeddings:
-    """English word vectors and both character language models, as `ner` uses them."""
+    """English word vectors and both character language models."""
     return StackedEmbeddings([WordEmbeddings(WORDS), *map(FlairEmbeddings, LANGUAGE_MODELS)])

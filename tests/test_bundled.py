@@ -16,7 +16,7 @@ def test_f1_on_conll_03(shared_data):
         SequenceTagger.load("ner", precision=precision).evaluate(test, "ner").main_score
         for precision in ("float32", "auto")
     )
-    assert min(exact, chosen) >= 0.912 and abs(exact - chosen) <= 0.001
+    assert min(exact, chosen) >= 0.914 and abs(exact - chosen) <= 0.001
 
 
 def test_upos_on_the_web_treebank(shared_data):

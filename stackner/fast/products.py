@@ -15,13 +15,14 @@ from torch import Tensor
 
 from stackner.fast import backend
 from stackner.fast.jit import each, helper, is_interpreted, kernel
+from stackner.fast.threads import worker_count
 
 F = np.float32
 _ZERO_POINT = backend.ZERO_POINT
 # Up to this many rows, a plain loop beats the cost of calling oneDNN.
 _FEW_ROWS = {"int8": 8, "float32": 3, "bfloat16": 0}
 _SMALL_PRODUCT = 1_000_000  # so it does up to this many float32 multiplications
-_LARGE_MATRIX = 2_000_000  # but never with this many float32 weights, which oneDNN shares out
+_LARGE_MATRIX = 2_000_000  # but not with this many float32 weights and cores to share them
 # With VNNI our own loop always does, unless oneDNN has Intel's matrix units to use.
 _FEW_ROWS_BESIDE_AMX = 24
 _TILE_COLUMNS = 64
@@ -54,8 +55,8 @@ class Product:
     def inline(self) -> Inline:
         weights, most_rows = self.weights, _FEW_ROWS[self.precision]
         if self.precision != "int8":
-            is_small = self.precision == "float32" and weights.size < _LARGE_MATRIX
-            most_rows = max(most_rows, _SMALL_PRODUCT // weights.size) if is_small else 0
+            if self.precision == "float32":
+                most_rows = max(most_rows, _SMALL_PRODUCT // weights.size)
             return Inline(weights, np.zeros(len(weights), F), most_rows)
         from stackner.fast.vnni import cpu_has  # it imports numba
 
@@ -70,7 +71,10 @@ class Product:
         return Inline(weights, offsets, most_rows)
 
     def is_inline(self, rows: int) -> bool:
-        return not is_interpreted() and rows <= self.inline.most_rows
+        is_large = self.precision == "float32" and self.weights.size >= _LARGE_MATRIX
+        if is_interpreted() or (is_large and worker_count() > 1):
+            return False
+        return rows <= self.inline.most_rows
 
     @cached_property
     def _multiplier(self) -> backend.Multiply:
@@ -100,7 +104,7 @@ class Product:
 
 def _rounded_up(rows: int) -> int:
     """oneDNN generates code for each new shape, so row counts come from a short list."""
-    unit = max(8, 1 << max(0, rows.bit_length() - 5))
+    unit = 1 if rows < 8 else max(8, 1 << max(0, rows.bit_length() - 5))
     return -(-rows // unit) * unit
 
 

@@ -153,8 +153,8 @@ def long(corpus: Corpus, conll: Path) -> None:
 
 def ray(corpus: Corpus, conll: Path) -> None:
     print_header("A local Ray", PROCESS_HEADER)
-    lines, tokens = write_lines(corpus, 16)
-    texts = 16 * len(corpus.get_all_sentences())
+    lines, tokens = write_lines(corpus, 32)
+    texts = 32 * len(corpus.get_all_sentences())
     time_process("Starting Ray, for one sentence", [*TAG, "Oslo", "--ray"])
     for workers in ("1", "2"):
         name = f"`--workers {workers}`, {texts:,} texts, {tokens:,} tokens"

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from stackner import Classifier, Sentence, read_sentences
-from stackner.metrics import micro_f1
+from stackner.evaluation.metrics import micro_f1
 
 
 def calibration_error(model: Classifier, sentences: list[Sentence]) -> float:

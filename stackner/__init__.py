@@ -4,15 +4,15 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from stackner.conlleval import conlleval_report  # noqa: F401
     from stackner.data import *  # noqa: F403
     from stackner.datasets import *  # noqa: F403
     from stackner.embeddings import *  # noqa: F403
     from stackner.errors import *  # noqa: F403
+    from stackner.evaluation.conlleval import conlleval_report  # noqa: F401
     from stackner.models import *  # noqa: F403
-    from stackner.rows import span_rows  # noqa: F401
     from stackner.splitter import *  # noqa: F403
     from stackner.trainers import *  # noqa: F403
+    from stackner.views.rows import span_rows  # noqa: F401
 
     load = Classifier.load  # noqa: F405
 
@@ -29,8 +29,8 @@ _EXPORTS = {
     "WordEmbeddings bundled_embeddings",
     "errors": "CorpusError DownloadError MissingExtraError ModelError NotFoundError StacknerError",
     "models": "Classifier LanguageModel SequenceTagger TextClassifier",
-    "conlleval": "conlleval_report",
-    "rows": "span_rows",
+    "evaluation.conlleval": "conlleval_report",
+    "views.rows": "span_rows",
     "splitter": "SegtokSentenceSplitter SentenceSplitter",
     "trainers": "Augmentation LanguageModelTrainer ModelTrainer",
 }

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import stackner.cli.tag
-import stackner.streams
+import stackner.data.streams
 from stackner.cli import main
 from stackner.ray import connected
 
@@ -22,7 +22,7 @@ class FailingJob(stackner.cli.tag.Job):
         return super().__call__(chunk)
 
 
-stackner.cli.tag.Job, stackner.streams._WINDOW_CHARACTERS = FailingJob, 5000
+stackner.cli.tag.Job, stackner.data.streams._WINDOW_CHARACTERS = FailingJob, 5000
 assert not main(
     ["tag", "-i", str(source), "-o", str(folder / "ray.jsonl"), "--ray", "--workers", "2"]
 )

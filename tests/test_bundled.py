@@ -5,9 +5,9 @@ import sys
 import pytest
 
 from stackner import CONLL_03, Classifier, LanguageModel, SequenceTagger, read_sentences
-from stackner.bundled import bundled_files
 from stackner.cli import main
-from stackner.fast.backend import has_int8
+from stackner.nn.backend import has_int8
+from stackner.storage.bundled import bundled_files
 
 
 def test_f1_on_conll_03(shared_data):
@@ -41,7 +41,7 @@ def test_the_bundle_is_small_and_has_cards(capsys):
 
 def test_a_saved_copy_needs_no_bundled_part(ner, tmp_path, monkeypatch):
     ner.save(tmp_path / "copy")
-    monkeypatch.setattr("stackner.store.bundled_files", dict)
+    monkeypatch.setattr("stackner.storage.store.bundled_files", dict)
     assert (tmp_path / "copy").stat().st_size < 30e6
     text = "Mira Holt left Oslo."
     assert SequenceTagger.load(tmp_path / "copy").tag(text).to_dict() == ner.tag(text).to_dict()

@@ -7,7 +7,7 @@ import pytest
 import torch
 from builders import opinionated_tagger, random_sentences
 
-from stackner.batch import Batch
+from stackner.data.batch import Batch
 from stackner.schemes import convert_tags, tags_to_spans
 
 

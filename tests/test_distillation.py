@@ -15,10 +15,10 @@ from stackner import (
     SequenceTagger,
     TextClassifier,
 )
-from stackner.fast.chain import posterior
+from stackner.data.tagset import TagSet
 from stackner.nn.heads import CRFHead
+from stackner.runtime.chain import posterior
 from stackner.schemes import spans_to_tags
-from stackner.tagset import TagSet
 
 
 def words():

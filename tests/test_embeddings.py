@@ -22,10 +22,10 @@ from stackner import (
     TransformerWordEmbeddings,
     WordEmbeddings,
 )
-from stackner.batch import Batch
+from stackner.data.batch import Batch
 from stackner.data.context import link_sentences
 from stackner.embeddings.word import WordTable
-from stackner.store import load_model, save_model
+from stackner.storage.store import load_model, save_model
 from stackner.trainers.vector_cache import VectorCache
 
 

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from stackner import Dictionary, LanguageModel
-from stackner.fast import training_lstm as training
-from stackner.fast.training_products import linear
+from stackner.nn import training_lstm as training
 from stackner.nn.recurrent import run_recurrent
+from stackner.nn.training_products import linear
 
 
 @pytest.fixture(autouse=True)

@@ -22,11 +22,11 @@ from stackner import (
     SequenceTagger,
     WordEmbeddings,
 )
-from stackner.batch import Batch
 from stackner.cli import main
+from stackner.data.batch import Batch
 from stackner.data.context import link_sentences
-from stackner.fast.backend import has_int8
-from stackner.fast.chain import best_paths
+from stackner.nn.backend import has_int8
+from stackner.runtime.chain import best_paths
 
 FOLDER = Path(__file__).parent / "flair"
 TAGGER = FOLDER / "0.15.1" / "tagger.pt"
@@ -160,7 +160,7 @@ def test_convert_records_the_int8_check(tmp_path, capsys):
 
 
 def test_a_language_model_is_downloaded_once(server, tmp_path, monkeypatch):
-    monkeypatch.setattr("stackner.interop.downloads.FLAIR_URL", server.url)
+    monkeypatch.setattr("stackner.storage.downloads.FLAIR_URL", server.url)
     monkeypatch.setenv("STACKNER_CACHE", str(tmp_path / "cache"))
     with pytest.raises(DownloadError, match="404"):
         FlairEmbeddings("news-forward")

@@ -9,11 +9,11 @@ import torch
 from builders import opinionated_tagger, predictions, random_sentences
 
 from stackner import CorpusError, Dictionary, Sentence, SequenceTagger
-from stackner.batch import Batch, group_by_size
-from stackner.fast import backend
-from stackner.fast.jit import interpreted
-from stackner.fast.lstm import tanh
-from stackner.fast.products import Product
+from stackner.data.batch import Batch, group_by_size
+from stackner.nn import backend
+from stackner.runtime.jit import interpreted
+from stackner.runtime.lstm import tanh
+from stackner.runtime.products import Product
 
 needs_int8 = pytest.mark.skipif(not backend.has_int8(), reason="this CPU has no int8 products")
 
@@ -66,7 +66,7 @@ def test_tanh():
 @pytest.mark.parametrize("may_use_vnni", [True, False])
 def test_int8_sums_are_exact_at_the_extremes(rows, may_use_vnni, monkeypatch):
     if not may_use_vnni:
-        monkeypatch.setattr("stackner.fast.vnni.cpu_has", lambda feature: False)
+        monkeypatch.setattr("stackner.runtime.vnni.cpu_has", lambda feature: False)
     product = Product(torch.randn(37, 301).sign() * torch.rand(37, 301) ** 0.1, "int8")
     operands = product.zero_operands(rows)
     operands[:] = np.random.default_rng(0).choice([1, 255, 255], operands.shape)
@@ -145,7 +145,7 @@ def test_wrong_arguments(ner):
 
 
 def test_pipe_is_lazy_ordered_and_keeps_what_came_before_a_bad_text(ner, monkeypatch):
-    monkeypatch.setattr("stackner.streams._WINDOW_CHARACTERS", 200)
+    monkeypatch.setattr("stackner.data.streams._WINDOW_CHARACTERS", 200)
     texts = iter([*(f"Day {day} in Oslo." for day in range(50)), None])
     documents = ner.pipe(texts)
     found = [next(documents).text]

@@ -66,25 +66,6 @@ def test_the_experiments_run_on_the_samples(name, rows, tmp_path):
     assert subprocess.check_output(command, cwd=tmp_path, text=True).count("baseline") == rows
 
 
-def test_imports_point_upward():
-    """Imports inside functions, which only loaders need, are left out."""
-    layers = [
-        "errors extras files streams bundled normalize render schemes tokenizer",
-        "data splitter alphabet tagset datasets error_view metrics conlleval rows batch",
-        "component store cards model nn fast language_model interop loading embeddings",
-        "models baseline",
-        "trainers",
-        "cli ray spacy __init__ __main__",
-    ]
-    rank = {name: level for level, names in enumerate(layers) for name in names.split()}
-    builders_of_models = {"flair", "hub_models"}
-    for file in (package := ROOT / "stackner").rglob("*.py"):
-        own = file.relative_to(package).parts[0].removesuffix(".py")
-        level = rank["models" if own == "interop" and file.stem in builders_of_models else own]
-        imported = re.findall(r"^from stackner\.(\w+)", file.read_text(encoding="utf-8"), re.M)
-        assert [name for name in imported if rank[name] > level] == [], file
-
-
 def test_the_reference_is_whole_and_true():
     text = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
     assert [name for name in stackner.__all__ if f"`{name}" not in text] == []

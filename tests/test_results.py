@@ -9,7 +9,7 @@ from seqeval.metrics import f1_score
 from stackner import Corpus, Sentence, conlleval_report, span_rows
 from stackner.cli import main
 from stackner.data.checks import describe_corpus
-from stackner.error_view import NOTHING, ErrorView
+from stackner.views.errors import NOTHING, ErrorView
 
 
 def test_score_reproduces_conlleval(shared_data, capsys):

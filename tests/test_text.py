@@ -8,7 +8,7 @@ import weakref
 import pytest
 
 from stackner import CorpusError, Dictionary, Document, Sentence, SentenceSplitter
-from stackner.normalize import normalize_words
+from stackner.text.normalize import normalize_words
 
 
 @pytest.mark.parametrize(

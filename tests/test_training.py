@@ -20,9 +20,9 @@ from stackner import (
     SequenceTagger,
     TextCorpus,
 )
-from stackner.baseline import memorised_labels
-from stackner.batch import Batch
+from stackner.data.batch import Batch
 from stackner.trainers import run_folder
+from stackner.trainers.baseline import memorised_labels
 from stackner.trainers.run_folder import RunFolder
 
 

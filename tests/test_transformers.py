@@ -19,7 +19,7 @@ from stackner import (
     SequenceTagger,
     TransformerWordEmbeddings,
 )
-from stackner.batch import Batch
+from stackner.data.batch import Batch
 from stackner.embeddings.transformer import _window_starts
 
 transformers = pytest.importorskip("transformers")

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import torch
 
-from stackner.bundled import BUNDLED_FOLDER
-from stackner.model import Model
-from stackner.store import save_model
+from stackner.nn.model import Model
+from stackner.storage.bundled import BUNDLED_FOLDER
+from stackner.storage.store import save_model
 
 
 def round_to_half(model: torch.nn.Module) -> None:

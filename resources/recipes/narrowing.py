@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from stackner import FlairEmbeddings, LanguageModel, Sentence, SequenceTagger, StackedEmbeddings
-from stackner.batch import Batch
+from stackner.data.batch import Batch
 from stackner.nn.recurrent import run_recurrent
 
 # Without it, nearly silent units would get weights too large for int8.

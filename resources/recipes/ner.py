@@ -23,8 +23,8 @@ from stackner import (
     WordEmbeddings,
     bundled_embeddings,
 )
-from stackner.bundled import LANGUAGE_MODELS, WORDS
-from stackner.fast.backend import has_int8
+from stackner.nn.backend import has_int8
+from stackner.storage.bundled import LANGUAGE_MODELS, WORDS
 
 PRECISION = "int8" if has_int8() else "auto"
 # Of each character model: this makes `ner` half as fast again, at almost no cost on dev.

@@ -21,8 +21,8 @@ from stackner import (
     read_sentences,
 )
 from stackner.data.context import documents_of
-from stackner.fast.backend import has_int8
-from stackner.streams import windows
+from stackner.data.streams import windows
+from stackner.nn.backend import has_int8
 
 # Thousands of words to take from each source, out of three times as many candidates.
 FIRST_QUOTAS = {

@@ -12,8 +12,8 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from stackner.normalize import normalize
-from stackner.splitter import SentenceSplitter
+from stackner.data.splitter import SentenceSplitter
+from stackner.text.normalize import normalize
 
 SOURCES = [
     "wikipedia",

@@ -24,8 +24,8 @@ from stackner import (
     WordEmbeddings,
 )
 from stackner.embeddings.word import WordTable
-from stackner.fast.backend import has_int8
-from stackner.normalize import normalize_words
+from stackner.nn.backend import has_int8
+from stackner.text.normalize import normalize_words
 
 TEACHER = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 LABELS = ["NEGATIVE", "POSITIVE"]

@@ -19,7 +19,7 @@ from stackner import (
     bundled_embeddings,
     read_sentences,
 )
-from stackner.bundled import LANGUAGE_MODELS, WORDS
+from stackner.storage.bundled import LANGUAGE_MODELS, WORDS
 
 
 def main(data: Path, work: Path) -> None:

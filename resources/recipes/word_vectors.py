@@ -14,7 +14,7 @@ import torch
 from bundling import bundle
 
 from stackner import Sentence, TransformerWordEmbeddings
-from stackner.batch import Batch
+from stackner.data.batch import Batch
 from stackner.embeddings.word import WordTable
 
 WIDTH_OF_A_VIEW = 64

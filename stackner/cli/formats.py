@@ -6,7 +6,7 @@ from typing import Any
 
 from stackner.data import Document
 from stackner.datasets.writing import conll_lines, json_line
-from stackner.render import spans_to_terminal, spans_to_text
+from stackner.text.render import spans_to_terminal, spans_to_text
 
 Fields = dict[str, Any]
 

@@ -4,9 +4,9 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from stackner.bundled import bundled_files
 from stackner.cli import options as shared
-from stackner.conlleval import conlleval_report
+from stackner.evaluation.conlleval import conlleval_report
+from stackner.storage.bundled import bundled_files
 
 
 def register(commands: Any) -> None:
@@ -56,7 +56,7 @@ def info(options: argparse.Namespace) -> None:
         print("Bundled models:", ", ".join(bundled_files()))
         print("`stackner info NAME` prints a model's card.")
         return
-    from stackner.loading import load_as
-    from stackner.model import Model
+    from stackner.models.loading import load_as
+    from stackner.nn.model import Model
 
     print(load_as(Model, name).card.rstrip())

@@ -17,10 +17,10 @@ from tqdm import tqdm
 from stackner.cli import options as shared
 from stackner.cli.formats import FORMATS
 from stackner.cli.inputs import Inputs, Record, add_layout
+from stackner.data.streams import windows
 from stackner.errors import CorpusError
 from stackner.files import plain_suffix, writing_text
-from stackner.render import page_head
-from stackner.streams import windows
+from stackner.text.render import page_head
 
 # Up to this many characters, running the kernels uncompiled beats starting the compiler.
 _SHORT_JOB = 1500
@@ -80,8 +80,8 @@ def run(options: argparse.Namespace) -> int:
     records = iter(inputs if options.text is None else [Record(options.text, {})])
     gc.disable()  # importing torch makes many objects and no garbage
     try:
-        from stackner.fast.jit import interpreted
         from stackner.models import Classifier
+        from stackner.runtime.jit import interpreted
 
         device = None if options.ray else options.device
         model = Classifier.load(options.model, device, options.precision)

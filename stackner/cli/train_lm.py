@@ -22,7 +22,7 @@ def register(commands: Any) -> None:
 def run(options: argparse.Namespace) -> None:
     import torch
 
-    from stackner.language_model import LanguageModel
+    from stackner.nn.language_model import LanguageModel
     from stackner.trainers import LanguageModelTrainer
 
     torch.manual_seed(options.seed)

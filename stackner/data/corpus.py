@@ -9,7 +9,7 @@ from typing import Any
 from stackner.data.dictionary import Dictionary
 from stackner.data.sentence import Sentence
 from stackner.errors import CorpusError
-from stackner.normalize import normalize_words
+from stackner.text.normalize import normalize_words
 
 logger = logging.getLogger("stackner")
 

@@ -6,7 +6,7 @@ from stackner.data.context import link_sentences
 from stackner.data.labels import Label
 from stackner.data.sentence import Sentence
 from stackner.data.views import Span, Token
-from stackner.render import page_head, spans_to_html
+from stackner.text.render import page_head, spans_to_html
 
 
 class Document:
@@ -16,7 +16,7 @@ class Document:
     """
 
     def __init__(self, text: str, split: bool = True) -> None:
-        from stackner.splitter import SentenceSplitter  # it builds on this package
+        from stackner.data.splitter import SentenceSplitter  # it builds on this package
 
         self.text = text
         self.sentences = SentenceSplitter().split(text) if split else [Sentence(text)]

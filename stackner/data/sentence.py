@@ -9,8 +9,8 @@ from stackner.data.labels import Label, Labelled, Layers, Place
 from stackner.data.views import Span, Token, joined_row
 from stackner.errors import CorpusError
 from stackner.files import LONGEST_TEXT
-from stackner.render import spans_to_html
-from stackner.tokenizer import TokenizerChoice, offsets_by
+from stackner.text.render import spans_to_html
+from stackner.text.tokenizer import TokenizerChoice, offsets_by
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from stackner.data import Sentence
 from stackner.data.context import link_sentences
+from stackner.data.splitter import sentence_ends
 from stackner.errors import CorpusError
-from stackner.splitter import sentence_ends
-from stackner.tokenizer import Offsets, token_offsets
+from stackner.text.tokenizer import Offsets, token_offsets
 
 
 class Mark(NamedTuple):

@@ -13,7 +13,7 @@ from stackner.datasets.offsets import Mark, annotated_sentences
 from stackner.datasets.table import Table
 from stackner.errors import CorpusError
 from stackner.files import PathLike, open_text
-from stackner.tokenizer import Offsets, locate
+from stackner.text.tokenizer import Offsets, locate
 
 logger = logging.getLogger("stackner")
 

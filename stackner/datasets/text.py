@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from stackner.alphabet import Alphabet
 from stackner.data import Dictionary
 from stackner.errors import CorpusError, NotFoundError
 from stackner.files import PathLike, files_under, open_text
-from stackner.normalize import normalize
+from stackner.text.alphabet import Alphabet
+from stackner.text.normalize import normalize
 
 _CHUNK_CHARACTERS = 1 << 20
 _SAMPLED_CHARACTERS, _MOST_CHARACTERS = 10_000_000, 4000

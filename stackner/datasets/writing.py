@@ -7,11 +7,11 @@ from typing import Any
 
 from stackner.data import Sentence, Span, Token
 from stackner.data.corpus import has_spans, require_layer
+from stackner.data.tagset import labelled_spans
 from stackner.datasets.columns import COLUMN_NAMES
 from stackner.errors import CorpusError
 from stackner.files import PathLike, plain_suffix, writing_text
 from stackner.schemes import TokenSpan, drop_overlaps, spans_to_tags
-from stackner.tagset import labelled_spans
 
 
 def write_sentences(

@@ -6,10 +6,10 @@ from typing import TypeVar
 
 from torch import Tensor
 
-from stackner.batch import Batch, as_sentences, batches_of
-from stackner.component import Component
 from stackner.data import Sentence
-from stackner.model import evaluating
+from stackner.data.batch import Batch, as_sentences, batches_of
+from stackner.nn.component import Component
+from stackner.nn.model import evaluating
 
 Self = TypeVar("Self", bound="Embeddings")
 

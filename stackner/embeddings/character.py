@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from stackner.alphabet import Alphabet
-from stackner.batch import Batch
 from stackner.data import Dictionary
+from stackner.data.batch import Batch
 from stackner.embeddings.base import TokenEmbeddings
 from stackner.nn.recurrent import run_recurrent
+from stackner.text.alphabet import Alphabet
 
 # From a direction (0 or 1), characters, their count per word and places, to the states there.
 Reader = Callable[[int, np.ndarray, np.ndarray, np.ndarray], Tensor]
@@ -43,7 +43,7 @@ class CharacterEmbeddings(TokenEmbeddings):
         return self._embed(batch, read)
 
     def tuned(self, precision: str) -> Callable[[Batch], Tensor]:
-        from stackner.fast.lstm import TunedCharacterModel
+        from stackner.runtime.lstm import TunedCharacterModel
 
         # Too small to gain from a lower precision.
         models = [TunedCharacterModel(self.table, lstm, None, "float32") for lstm in self._lstms]

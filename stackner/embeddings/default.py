@@ -1,9 +1,9 @@
 """The stack that ships in the package."""
 
-from stackner.bundled import LANGUAGE_MODELS, WORDS
 from stackner.embeddings.flair import FlairEmbeddings
 from stackner.embeddings.stacked import StackedEmbeddings
 from stackner.embeddings.word import WordEmbeddings
+from stackner.storage.bundled import LANGUAGE_MODELS, WORDS
 
 
 def bundled_embeddings() -> StackedEmbeddings:

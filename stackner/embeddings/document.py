@@ -6,13 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from stackner.batch import Batch
+from stackner.data.batch import Batch
 from stackner.embeddings.base import DocumentEmbeddings, Embeddings, TokenEmbeddings
 from stackner.embeddings.stacked import StackedEmbeddings
-from stackner.fast.network import TunedEncoder
-from stackner.fast.training_products import linear
 from stackner.nn.dropout import RowDropout
 from stackner.nn.recurrent import recurrent_layers
+from stackner.nn.training_products import linear
+from stackner.runtime.network import TunedEncoder
 
 Stack = TokenEmbeddings | Iterable[TokenEmbeddings]
 _REDUCTIONS = ("mean", "max", "min")

@@ -6,12 +6,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from stackner.batch import Batch
+from stackner.data.batch import Batch
 from stackner.embeddings.base import TokenEmbeddings
-from stackner.fast.leaves import with_tuned_linears
 from stackner.files import PathLike
 from stackner.interop.elmo_files import read_options, read_weights
 from stackner.nn.elmo import ELMo
+from stackner.nn.leaves import with_tuned_linears
 
 _MODES: dict[str, Callable[[list[Tensor]], Tensor]] = {
     "all": lambda layers: torch.cat(layers, 1),

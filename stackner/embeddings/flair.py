@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from stackner.batch import Batch
+from stackner.data.batch import Batch
 from stackner.embeddings.base import TokenEmbeddings
 from stackner.files import PathLike
-from stackner.language_model import LanguageModel
+from stackner.nn.language_model import LanguageModel
 from stackner.nn.recurrent import run_recurrent
 
 
@@ -44,7 +44,7 @@ class FlairEmbeddings(TokenEmbeddings):
         return states if lm.proj is None else lm.proj(states)
 
     def tuned(self, precision: str) -> Callable[[Batch], Tensor]:
-        from stackner.fast.lstm import TunedCharacterModel
+        from stackner.runtime.lstm import TunedCharacterModel
 
         model = TunedCharacterModel(self.lm.encoder, self.lm.rnn, self.lm.proj, precision)
         return lambda batch: model(*self._read(batch))

@@ -5,8 +5,8 @@ from collections import Counter
 import torch
 from torch import Tensor, nn
 
-from stackner.batch import Batch
 from stackner.data import Corpus, Dictionary
+from stackner.data.batch import Batch
 from stackner.data.corpus import require_layer
 from stackner.embeddings.base import TokenEmbeddings
 

@@ -6,12 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from stackner.batch import Batch
 from stackner.data import Sentence
+from stackner.data.batch import Batch
 from stackner.embeddings.base import TokenEmbeddings
 from stackner.embeddings.flair import FlairEmbeddings
 from stackner.files import PathLike
-from stackner.language_model import LanguageModel
+from stackner.nn.language_model import LanguageModel
 
 _POOLINGS: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
     "min": np.minimum,

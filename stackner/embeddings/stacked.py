@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
-from stackner.batch import Batch
+from stackner.data.batch import Batch
 from stackner.embeddings.base import Embeddings, TokenEmbeddings
 
 

@@ -8,12 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from stackner.batch import Batch
+from stackner.data.batch import Batch
 from stackner.embeddings.base import DocumentEmbeddings, Embeddings, TokenEmbeddings
-from stackner.fast.leaves import with_tuned_linears
 from stackner.files import PathLike
 from stackner.interop.hub_encoder import HubEncoder, read_pretrained
-from stackner.normalize import normalize
+from stackner.nn.leaves import with_tuned_linears
+from stackner.text.normalize import normalize
 
 _POOLINGS = ("first", "last", "first_last", "mean")
 

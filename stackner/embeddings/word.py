@@ -10,13 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from stackner.batch import Batch
-from stackner.bundled import bundled_files
+from stackner.data.batch import Batch
 from stackner.embeddings.base import TokenEmbeddings
 from stackner.interop.vectors import read_vectors
-from stackner.loading import load_as
-from stackner.model import Model
-from stackner.store import is_ours
+from stackner.models.loading import load_as
+from stackner.nn.model import Model
+from stackner.storage.bundled import bundled_files
+from stackner.storage.store import is_ours
 
 _DIGIT = re.compile(r"\d")
 _ASCII_DIGITS = {digit: str.maketrans("0123456789", digit * 10) for digit in "#0"}

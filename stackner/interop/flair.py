@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from stackner.data import Dictionary
+from stackner.data.imported_tags import NEW_FORMAT, OLD_FORMAT
 from stackner.errors import ModelError
 from stackner.interop.flair_embeddings import document_embeddings, language_model, token_embeddings
 from stackner.interop.flair_fields import (
@@ -19,12 +20,11 @@ from stackner.interop.flair_fields import (
     require,
     under,
 )
-from stackner.interop.imported_tags import NEW_FORMAT, OLD_FORMAT
 from stackner.interop.pickles import MALFORMED
 from stackner.interop.torch_files import read_torch_file
-from stackner.model import Model
 from stackner.models import SequenceTagger, TextClassifier
 from stackner.nn.heads import CRFHead
+from stackner.nn.model import Model
 
 
 def load_flair(path: Path) -> Model:

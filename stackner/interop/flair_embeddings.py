@@ -33,7 +33,7 @@ from stackner.interop.flair_fields import (
 )
 from stackner.interop.pickles import Record
 from stackner.interop.vectors import from_gensim_record
-from stackner.language_model import LanguageModel
+from stackner.nn.language_model import LanguageModel
 
 
 def language_model(fields: Fields, weights: dict[str, Tensor]) -> LanguageModel:

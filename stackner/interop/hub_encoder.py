@@ -11,12 +11,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from stackner.component import Component
 from stackner.errors import ModelError, NotFoundError
 from stackner.extras import import_extra
 from stackner.files import PathLike
-from stackner.interop.downloads import hub_folder
+from stackner.nn.component import Component
 from stackner.nn.dropout import Dropout
+from stackner.storage.downloads import hub_folder
 
 _LONGEST_WINDOW = 512
 _PIECES_AT_ONCE = 4096

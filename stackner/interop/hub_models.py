@@ -6,11 +6,11 @@ from pathlib import Path
 import torch
 
 from stackner.data import Dictionary
+from stackner.data.imported_tags import HUB_FORMAT
 from stackner.embeddings.transformer import TransformerDocumentEmbeddings, TransformerWordEmbeddings
 from stackner.errors import ModelError
 from stackner.files import open_text
 from stackner.interop.hub_encoder import HubEncoder, last_linear, read_pretrained
-from stackner.interop.imported_tags import HUB_FORMAT
 from stackner.models import Classifier, SequenceTagger, TextClassifier
 from stackner.schemes import has_prefix
 

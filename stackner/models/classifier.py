@@ -10,23 +10,23 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from stackner.batch import Batch, as_sentences
 from stackner.data import Document, Sentence
+from stackner.data.batch import Batch, as_sentences
 from stackner.data.context import documents_of
 from stackner.data.corpus import require_layer
 from stackner.data.sentence import require_text
+from stackner.data.streams import windows
 from stackner.embeddings.base import Embeddings
-from stackner.error_view import ErrorView
-from stackner.fast.backend import has_int8
-from stackner.fast.threads import map_in_threads
+from stackner.evaluation.metrics import Result, Scores, micro_f1
 from stackner.files import PathLike, writing_text
-from stackner.metrics import Result, Scores, micro_f1
-from stackner.model import Model, checked_device, evaluating
 from stackner.models.long_sentences import windowed
 from stackner.models.prediction import NOTHING, Decoder, Network, Prediction, above
 from stackner.models.workload import group_sentences, share_out
+from stackner.nn.backend import has_int8
+from stackner.nn.model import Model, checked_device, evaluating
+from stackner.runtime.threads import map_in_threads
 from stackner.schemes import TokenSpan
-from stackner.streams import windows
+from stackner.views.errors import ErrorView
 
 PRECISIONS = ("auto", "float32", "bfloat16", "int8")
 # The most F1, on a scale of 0 to 1, that int8 may lose on dev and still be chosen by "auto".
@@ -65,7 +65,7 @@ class Classifier(Model):
         precision: str = "auto",
     ) -> Self:
         """Load a bundled name such as `"ner"`, a file, a training folder or a hub id."""
-        from stackner.loading import load_as  # it knows every kind of model
+        from stackner.models.loading import load_as  # it knows every kind of model
 
         model = load_as(cls, source).to(checked_device(device))
         model.precision = precision

@@ -14,8 +14,8 @@ from stackner.embeddings import (
     bundled_embeddings,
 )
 from stackner.errors import CorpusError, ModelError
-from stackner.loading import names_language_model
 from stackner.models import Classifier, SequenceTagger, TextClassifier
+from stackner.models.loading import names_language_model
 
 
 class Task(NamedTuple):

@@ -5,8 +5,8 @@ from collections import defaultdict
 import numpy as np
 
 from stackner.data import Sentence
+from stackner.data.tagset import TagSet
 from stackner.models.prediction import Decoder, Prediction
-from stackner.tagset import TagSet
 
 # A sentence whose every token is at least this sure of its tag is left as it is.
 _SURE = 0.98

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from stackner.batch import Batch
 from stackner.data import Sentence
+from stackner.data.batch import Batch
 
 # In tokens. No natural sentence is this long, so windows change no ordinary result.
 _LONGEST_WHOLE = 10_000

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stackner.batch import Batch
+from stackner.data.batch import Batch
 from stackner.schemes import TokenSpan
 
 

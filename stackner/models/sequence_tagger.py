@@ -10,16 +10,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from stackner.batch import Batch
 from stackner.data import Dictionary, Sentence
+from stackner.data.batch import Batch
+from stackner.data.imported_tags import IMPORTED_TAGSETS
+from stackner.data.tagset import TagSet
 from stackner.embeddings.base import TokenEmbeddings
-from stackner.error_view import ErrorView
-from stackner.fast import chain
-from stackner.fast.network import TunedEncoder
-from stackner.fast.products import TunedLinear
-from stackner.fast.training_products import linear
-from stackner.interop.imported_tags import IMPORTED_TAGSETS
-from stackner.metrics import Scores, score_spans
+from stackner.evaluation.metrics import Scores, score_spans
 from stackner.models.classifier import Classifier
 from stackner.models.document_memory import reconsider
 from stackner.models.prediction import Decoder, Network, Prediction
@@ -27,8 +23,12 @@ from stackner.nn.attention import TransformerEncoder
 from stackner.nn.dropout import RowDropout
 from stackner.nn.heads import CRFHead, SoftmaxHead
 from stackner.nn.recurrent import recurrent_layers
+from stackner.nn.training_products import linear
+from stackner.runtime import chain
+from stackner.runtime.network import TunedEncoder
+from stackner.runtime.products import TunedLinear
 from stackner.schemes import TokenSpan, drop_overlaps
-from stackner.tagset import TagSet
+from stackner.views.errors import ErrorView
 
 
 class SequenceTagger(Classifier):

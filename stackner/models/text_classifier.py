@@ -8,15 +8,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from stackner.batch import Batch
 from stackner.data import Dictionary, Sentence
+from stackner.data.batch import Batch
 from stackner.embeddings.base import DocumentEmbeddings
-from stackner.error_view import ErrorView
 from stackner.errors import CorpusError
-from stackner.metrics import Scores, score_classes
+from stackner.evaluation.metrics import Scores, score_classes
 from stackner.models.classifier import Classifier
 from stackner.models.prediction import Decoder, Network, Prediction
 from stackner.schemes import TokenSpan
+from stackner.views.errors import ErrorView
 
 
 class TextClassifier(Classifier):

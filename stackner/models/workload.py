@@ -5,9 +5,9 @@ from itertools import pairwise
 import numpy as np
 import torch
 
-from stackner.batch import group_by_passage, group_by_size
 from stackner.data import Sentence
-from stackner.fast.threads import worker_count
+from stackner.data.batch import group_by_passage, group_by_size
+from stackner.runtime.threads import worker_count
 
 # A batch's largest arrays then stay in the cache, and in the allocator's reach.
 _LARGEST_BATCH = 18_000

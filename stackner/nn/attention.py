@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from stackner.batch import group_by_size
+from stackner.data.batch import group_by_size
 from stackner.nn.dropout import Dropout
 
 # Attention costs the square of its reach, so a longer sentence is read in blocks of this size.

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from stackner.fast.chain import posterior
+from stackner.runtime.chain import posterior
 
 # Finite, because a row of minus infinity would give NaN gradients.
 _FORBIDDEN = -10_000.0

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from stackner.fast.training_lstm import Paths, can_train_fast, run_lstm
+from stackner.nn.training_lstm import Paths, can_train_fast, run_lstm
 
 _CELLS = {"LSTM": nn.LSTM, "GRU": nn.GRU, "RNN": nn.RNN}
 # Beyond this many times the rows, plus a few, long and short sequences are read apart.

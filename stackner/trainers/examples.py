@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from torch import Tensor
 
-from stackner.batch import group_by_passage, group_by_size
 from stackner.data import Sentence
+from stackner.data.batch import group_by_passage, group_by_size
 from stackner.models import Classifier
 from stackner.trainers.vector_cache import VectorCache
 

@@ -18,8 +18,8 @@ from torch.nn.utils import clip_grads_with_norm_, get_total_norm
 from torch.optim import Optimizer
 from tqdm import tqdm
 
-from stackner.fast.backend import has_bfloat16
-from stackner.model import Model
+from stackner.nn.backend import has_bfloat16
+from stackner.nn.model import Model
 from stackner.trainers.run_folder import RunFolder
 from stackner.trainers.team import Team
 

@@ -8,9 +8,9 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from stackner.datasets.text import TextCorpus
-from stackner.fast.training_lstm import State
 from stackner.files import PathLike
-from stackner.language_model import LanguageModel
+from stackner.nn.language_model import LanguageModel
+from stackner.nn.training_lstm import State
 from stackner.trainers.fit import Settings, Validation, fit, round_title
 from stackner.trainers.run_folder import RunFolder
 from stackner.trainers.team import Team

@@ -7,15 +7,15 @@ from typing import Any
 import torch
 from torch.optim import Optimizer
 
-from stackner.baseline import memorised_labels
 from stackner.data import Corpus, Sentence
 from stackner.data.corpus import count_labels, has_spans, require_layer
 from stackner.errors import CorpusError, ModelError
+from stackner.evaluation.metrics import micro_f1
 from stackner.files import PathLike
-from stackner.metrics import micro_f1
 from stackner.models import Classifier, SequenceTagger
 from stackner.schemes import has_prefix
 from stackner.trainers.augmentation import Augmentation
+from stackner.trainers.baseline import memorised_labels
 from stackner.trainers.fit import Settings, fit
 from stackner.trainers.gold import check_labels, gold_examples, labels_in
 from stackner.trainers.retention import with_old_types, with_rehearsal

@@ -5,10 +5,10 @@ from collections.abc import Collection
 import numpy as np
 import torch
 
-from stackner.bundled import LANGUAGE_MODELS
 from stackner.data import Sentence
-from stackner.language_model import LanguageModel
 from stackner.models import SequenceTagger
+from stackner.nn.language_model import LanguageModel
+from stackner.storage.bundled import LANGUAGE_MODELS
 from stackner.trainers.examples import Example
 
 _RULED_OUT = -100.0

@@ -11,8 +11,8 @@ from torch.optim import Optimizer
 
 from stackner.errors import ModelError
 from stackner.files import PathLike, writing_text
-from stackner.model import Model
-from stackner.store import MODEL_FILE, read_file, write_file
+from stackner.nn.model import Model
+from stackner.storage.store import MODEL_FILE, read_file, write_file
 from stackner.trainers.curves import curves_svg
 from stackner.trainers.team import Team
 

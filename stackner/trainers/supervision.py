@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from stackner.data import Sentence
-from stackner.metrics import micro_f1
+from stackner.evaluation.metrics import micro_f1
 from stackner.models import Classifier, SequenceTagger
 from stackner.schemes import TokenSpan
 from stackner.trainers.augmentation import Augmentation

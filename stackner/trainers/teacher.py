@@ -13,7 +13,7 @@ from tqdm import tqdm
 from stackner.data import Document, Sentence
 from stackner.errors import CorpusError
 from stackner.models import Classifier
-from stackner.store import fingerprint, read_file, write_file
+from stackner.storage.store import fingerprint, read_file, write_file
 from stackner.trainers.examples import Example
 
 _TOKENS_PER_FILE = 20_000

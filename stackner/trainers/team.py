@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, distributed
 
-from stackner.model import Model, checked_device
+from stackner.nn.model import Model, checked_device
 
 Value = TypeVar("Value")
 

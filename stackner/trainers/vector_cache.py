@@ -8,11 +8,11 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from stackner.batch import Batch, batches_of
 from stackner.data import Sentence
+from stackner.data.batch import Batch, batches_of
 from stackner.embeddings.base import Embeddings, TokenEmbeddings
-from stackner.fast.backend import has_bfloat16, has_int8
-from stackner.fast.threads import map_in_threads
+from stackner.nn.backend import has_bfloat16, has_int8
+from stackner.runtime.threads import map_in_threads
 
 _MEMORY_BUDGET_BYTES = 2 << 30
 _BATCH_TOKENS = 8192

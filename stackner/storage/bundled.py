@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-BUNDLED_FOLDER = Path(__file__).parent / "pretrained"
+BUNDLED_FOLDER = Path(__file__).parent.parent / "pretrained"
 WORDS = "words-small"
 LANGUAGE_MODELS = ("news-forward-small", "news-backward-small")
 _ALIASES = {"en-sentiment": "sentiment"}

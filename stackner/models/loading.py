@@ -4,12 +4,12 @@ import contextlib
 from pathlib import Path
 from typing import TypeVar
 
-from stackner.bundled import BUNDLED_FOLDER, LANGUAGE_MODELS, bundled_files
 from stackner.errors import ModelError, NotFoundError
 from stackner.files import PathLike
 from stackner.interop.torch_files import is_torch_file
-from stackner.model import Model
-from stackner.store import MODEL_FILE, is_ours, load_model
+from stackner.nn.model import Model
+from stackner.storage.bundled import BUNDLED_FOLDER, LANGUAGE_MODELS, bundled_files
+from stackner.storage.store import MODEL_FILE, is_ours, load_model
 
 # What programs written for Flair expect to find in a training folder.
 _FLAIR_RESULT_FILES = ("best-model.pt", "final-model.pt", "best-lm.pt")
@@ -44,7 +44,7 @@ def load_as(kind: type[Kind], source: PathLike) -> Kind:
 
 def names_language_model(source: str) -> bool:
     """Rather than word vectors."""
-    from stackner.interop.downloads import FLAIR_LANGUAGE_MODELS
+    from stackner.storage.downloads import FLAIR_LANGUAGE_MODELS
 
     path = Path(source)
     is_saved = path.is_dir() or path.suffix in (".pt", ".safetensors")
@@ -65,7 +65,7 @@ def _find(source: PathLike) -> Path:
     if path.is_dir():
         return _in_folder(path)
 
-    from stackner.interop import downloads
+    from stackner.storage import downloads
 
     if isinstance(source, str) and (fetched := downloads.fetch(source)):
         return _in_folder(fetched) if fetched.is_dir() else fetched

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stackner.fast.jit import each, kernel
+from stackner.runtime.jit import each, kernel
 
 # Probabilities are scaled, not logged, for speed. The floor keeps every sum above zero.
 _LOWEST_EXPONENT = -200.0

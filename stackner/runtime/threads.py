@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import torch
 
-from stackner.fast.jit import is_interpreted
+from stackner.runtime.jit import is_interpreted
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -8,10 +8,10 @@ from typing import Any
 import torch
 from torch import nn
 
-from stackner.cards import write_card
-from stackner.component import Component
 from stackner.files import PathLike, writing_text
-from stackner.store import MODEL_FILE, save_model
+from stackner.nn.component import Component
+from stackner.storage.cards import write_card
+from stackner.storage.store import MODEL_FILE, save_model
 
 
 @contextmanager

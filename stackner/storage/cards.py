@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from stackner.component import Component
+from stackner.nn.component import Component
 
 
 def write_card(model: Component, facts: dict[str, Any]) -> str:

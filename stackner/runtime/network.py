@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from stackner.batch import Batch
+from stackner.data.batch import Batch
 from stackner.embeddings.base import Embeddings
-from stackner.fast.leaves import with_tuned_linears
-from stackner.fast.lstm import TunedLSTM
-from stackner.fast.products import TunedLinear
-from stackner.fast.threads import map_in_threads
+from stackner.nn.leaves import with_tuned_linears
 from stackner.nn.recurrent import RecurrentLayer
+from stackner.runtime.lstm import TunedLSTM
+from stackner.runtime.products import TunedLinear
+from stackner.runtime.threads import map_in_threads
 
 # Embeddings with this many weights take long enough to repay a thread, even for one sentence.
 _HEAVY_WEIGHTS = 1_000_000

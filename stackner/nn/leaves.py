@@ -5,7 +5,7 @@ import copy
 import torch
 from torch import Tensor, nn
 
-from stackner.fast.products import TunedLinear
+from stackner.runtime.products import TunedLinear
 
 
 class _Leaf(nn.Module):

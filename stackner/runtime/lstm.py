@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from stackner.fast.jit import each, helper, kernel
-from stackner.fast.products import F, Product, TunedLinear, multiply_inline, write_operand
+from stackner.runtime.jit import each, helper, kernel
+from stackner.runtime.products import F, Product, TunedLinear, multiply_inline, write_operand
 
 _LANES_AT_ONCE = 48
 

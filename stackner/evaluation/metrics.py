@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from stackner.error_view import ErrorView
 from stackner.schemes import TokenSpan, spans_to_tags
+from stackner.views.errors import ErrorView
 
 Spans = Sequence[list[TokenSpan]]  # those of every sentence
 Scores = tuple[float, float, dict[str, dict[str, float]]]  # the first fields of a Result

@@ -13,9 +13,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from stackner.fast import backend
-from stackner.fast.jit import each, helper, is_interpreted, kernel
-from stackner.fast.threads import worker_count
+from stackner.nn import backend
+from stackner.runtime.jit import each, helper, is_interpreted, kernel
+from stackner.runtime.threads import worker_count
 
 F = np.float32
 _ZERO_POINT = backend.ZERO_POINT
@@ -58,7 +58,7 @@ class Product:
             if self.precision == "float32":
                 most_rows = max(most_rows, _SMALL_PRODUCT // weights.size)
             return Inline(weights, np.zeros(len(weights), F), most_rows)
-        from stackner.fast.vnni import cpu_has  # it imports numba
+        from stackner.runtime.vnni import cpu_has  # it imports numba
 
         if (has_vnni := cpu_has("avx512vnni")) and len(weights) % _TILE_COLUMNS:
             weights = np.pad(weights, [(0, -len(weights) % _TILE_COLUMNS), (0, 0)])
@@ -122,7 +122,7 @@ def _quantize_weights(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _by_tiles(weights: Any, *_: Any) -> Any:
-    from stackner.fast.vnni import multiply_tiles
+    from stackner.runtime.vnni import multiply_tiles
 
     return multiply_tiles if weights.ndim == 3 else None
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from stackner import schemes
 from stackner.data import Dictionary
+from stackner.data.tagset import TagSet
 from stackner.schemes import TokenSpan
-from stackner.tagset import TagSet
 
 OLD_FORMAT, NEW_FORMAT = "flair-0.10", "flair-0.11"  # up to, and from, those releases
 HUB_FORMAT = "transformers"

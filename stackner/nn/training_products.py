@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from stackner.fast.backend import int8_matmul
-from stackner.fast.jit import kernel
-from stackner.fast.products import F, largest_magnitude
+from stackner.nn.backend import int8_matmul
+from stackner.runtime.jit import kernel
+from stackner.runtime.products import F, largest_magnitude
 
 # In a narrower layer, or a smaller product, quantising takes longer than it saves.
 _NARROWEST, _FEWEST_ROWS = 256, 128
@@ -26,7 +26,7 @@ def trains_in_int8(weight: Tensor) -> bool:
         and torch.get_autocast_dtype("cpu") == torch.bfloat16
     ):
         return False
-    from stackner.fast.vnni import cpu_has  # it imports numba
+    from stackner.runtime.vnni import cpu_has  # it imports numba
 
     return cpu_has("avx512vnni")
 

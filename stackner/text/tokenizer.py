@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 import regex
 
 from stackner.errors import CorpusError
-from stackner.normalize import INVISIBLE, straighten
+from stackner.text.normalize import INVISIBLE, straighten
 
 Offsets = list[tuple[int, int]]
 

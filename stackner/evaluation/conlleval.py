@@ -2,8 +2,8 @@
 
 from stackner.datasets.table import SPAN_TAG
 from stackner.errors import CorpusError
+from stackner.evaluation.metrics import Counts
 from stackner.files import PathLike, open_text
-from stackner.metrics import Counts
 from stackner.schemes import tags_to_spans
 
 

@@ -11,10 +11,10 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
 
-from stackner.bundled import bundled_files
-from stackner.component import Component, build, describe
 from stackner.errors import ModelError
 from stackner.files import PathLike, replacing
+from stackner.nn.component import Component, build, describe
+from stackner.storage.bundled import bundled_files
 
 FORMAT_VERSION = 1
 MODEL_FILE = "model.safetensors"

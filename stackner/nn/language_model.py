@@ -6,13 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from stackner.alphabet import Alphabet
 from stackner.data import Dictionary
-from stackner.fast.training_lstm import Paths, State, can_train_fast, run_lstm
 from stackner.files import PathLike
-from stackner.model import Model, checked_device, evaluating
 from stackner.nn.dropout import Dropout
-from stackner.normalize import normalize
+from stackner.nn.model import Model, checked_device, evaluating
+from stackner.nn.training_lstm import Paths, State, can_train_fast, run_lstm
+from stackner.text.alphabet import Alphabet
+from stackner.text.normalize import normalize
 
 _STEPS_AT_ONCE = 256
 
@@ -47,7 +47,7 @@ class LanguageModel(Model):
     @classmethod
     def load(cls, source: PathLike, device: str | torch.device | None = None) -> "LanguageModel":
         """Load a bundled or Flair model by name, a file, or a training folder."""
-        from stackner.loading import load_as  # it knows every kind of model
+        from stackner.models.loading import load_as  # it knows every kind of model
 
         return load_as(cls, source).to(checked_device(device))
 

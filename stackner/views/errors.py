@@ -6,8 +6,8 @@ from html import escape
 
 from stackner.data import Sentence
 from stackner.files import PathLike, writing_text
-from stackner.render import Marks, page_head, spans_to_html, spans_to_text
 from stackner.schemes import TokenSpan
+from stackner.text.render import Marks, page_head, spans_to_html, spans_to_text
 
 NOTHING = "(none)"
 _CELL = 'style="border:1px solid #ccc;padding:.3em .6em;text-align:{}"'

@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 
 from stackner.data import Sentence
-from stackner.normalize import normalize_words
+from stackner.text.normalize import normalize_words
 
 
 class Batch:

@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from stackner.fast.jit import kernel
-from stackner.fast.lstm import tanh
-from stackner.fast.products import F, Product, multiply_inline, write_operand
-from stackner.fast.threads import map_in_threads, worker_count
-from stackner.fast.training_products import linear, product, quantized, trains_in_int8
+from stackner.nn.training_products import linear, product, quantized, trains_in_int8
+from stackner.runtime.jit import kernel
+from stackner.runtime.lstm import tanh
+from stackner.runtime.products import F, Product, multiply_inline, write_operand
+from stackner.runtime.threads import map_in_threads, worker_count
 
 State = tuple[Tensor, Tensor]
 

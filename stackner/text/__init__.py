@@ -1,0 +1,1 @@
+"""Strings: tokens, layout, spelling and drawing."""

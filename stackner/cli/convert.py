@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from stackner.cli import options as shared
+from stackner.cli.annotations import add_annotations, read_annotations
 from stackner.data import Document
 from stackner.datasets import write_sentences
 from stackner.errors import ModelError
@@ -19,7 +20,7 @@ def register(commands: Any) -> None:
     parser.add_argument("source", metavar="SOURCE", help="annotations, or any model that loads")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE")
     parser.add_argument("-f", "--format", choices=("conll", "jsonl"), help="default: by the suffix")
-    shared.add_annotations(parser)
+    add_annotations(parser)
     parser.add_argument(
         "--sample",
         type=Path,
@@ -36,7 +37,7 @@ def run(options: argparse.Namespace) -> None:
     if options.sample or is_model or not (source.exists() or source.suffix):
         _convert_model(options)
     else:
-        sentences = shared.read_annotations(source, options)
+        sentences = read_annotations(source, options)
         write_sentences(sentences, options.output, options.label_type, options.format)
     print(f"Wrote {options.output}")
 

@@ -4,9 +4,6 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from stackner.data import Sentence
-from stackner.data.corpus import count_labels
-from stackner.datasets.reading import FORMATS, read_sentences
 from stackner.errors import CorpusError
 
 
@@ -43,18 +40,6 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     add_device(parser)
 
 
-def add_annotations(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--label-type", metavar="LAYER", help="such as ner, upos or chunk")
-    parser.add_argument("--input-format", choices=FORMATS, help="default: told from the file")
-    parser.add_argument(
-        "--tag-names",
-        type=lambda text: [name.strip() for name in text.split(",")],
-        metavar="O,B-PER,…",
-        help="for a file whose tags are numbers",
-    )
-    add_encoding(parser)
-
-
 def add_run(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="FOLDER")
     parser.add_argument("--epochs", type=positive, dest="max_epochs", metavar="N", help="at most")
@@ -69,28 +54,6 @@ def run_settings(options: argparse.Namespace) -> dict[str, Any]:
     """The trainer's arguments, of those that `add_run` offers, that the user gave."""
     names = ("max_epochs", "learning_rate", "mini_batch_size", "seed", "resume", "device")
     return {name: value for name in names if (value := getattr(options, name)) is not None}
-
-
-def read_annotations(path: Path, options: argparse.Namespace) -> list[Sentence]:
-    """Settles `options.label_type` on the first file, if the user gave none."""
-    layer = options.label_type or "ner"
-    sentences = read_sentences(
-        path, layer, options.input_format, options.encoding, options.tag_names
-    )
-    if not sentences:
-        raise CorpusError(f"{path} has no sentences. Check that it is the right file.")
-    if (
-        not options.label_type
-        and layer not in sentences[0].layers
-        and count_labels(sentences, "upos")
-    ):
-        layer = "upos"
-    elif not options.label_type and any(None in each.layers.get(layer, ()) for each in sentences):
-        for sentence in sentences:
-            sentence.layers["class"] = sentence.layers.pop(layer)
-        layer = "class"
-    options.label_type = layer
-    return sentences
 
 
 def refuse_overwriting(output: Path | None, *inputs: Path | str) -> None:

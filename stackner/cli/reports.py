@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from stackner.cli import options as shared
+from stackner.cli.annotations import add_annotations, read_annotations
 from stackner.evaluation.conlleval import conlleval_report
 from stackner.storage.bundled import bundled_files
 
@@ -13,7 +14,7 @@ def register(commands: Any) -> None:
     parser = shared.command(commands, "evaluate", "score a model on annotated data", evaluate)
     parser.add_argument("file", type=Path, metavar="FILE")
     shared.add_model(parser)
-    shared.add_annotations(parser)
+    add_annotations(parser)
     parser.add_argument("--errors", type=Path, metavar="PAGE", help="write the mistakes as HTML")
     parser.add_argument("--predictions", type=Path, metavar="FILE", help="write gold and predicted")
     parser.add_argument("--by-document", action="store_true", help="as `tag` reads whole texts")
@@ -36,7 +37,7 @@ def evaluate(options: argparse.Namespace) -> None:
     model = Classifier.load(options.model, options.device, options.precision)
     options.label_type = options.label_type or model.label_type
     result = model.evaluate(
-        shared.read_annotations(options.file, options),
+        read_annotations(options.file, options),
         options.label_type,
         options.predictions,
         by_document=options.by_document,

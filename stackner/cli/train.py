@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from stackner.cli import options as shared
+from stackner.cli.annotations import add_annotations, read_annotations
 from stackner.cli.inputs import Inputs, add_layout
 from stackner.data import Corpus
 from stackner.data.checks import describe_corpus
@@ -41,12 +42,12 @@ def _add_training(parser: argparse.ArgumentParser, is_gold_required: bool) -> No
     start.add_argument("--transformer", metavar="HUB_ID", help="fine-tune this encoder instead")
     parser.add_argument("--augment", action="store_true", help="vary letter case and swap names")
     shared.add_run(parser)
-    shared.add_annotations(parser)
+    add_annotations(parser)
 
 
 def _read_corpus(options: argparse.Namespace) -> Corpus:
     paths = (options.train, options.dev, options.test)
-    train, dev, test = (path and shared.read_annotations(path, options) for path in paths)
+    train, dev, test = (path and read_annotations(path, options) for path in paths)
     corpus = Corpus(train or [], dev, test or [])
     if train:
         print(describe_corpus(corpus, options.label_type), file=sys.stderr)

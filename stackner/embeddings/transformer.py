@@ -11,7 +11,7 @@ from torch import Tensor
 from stackner.data.batch import Batch
 from stackner.embeddings.base import DocumentEmbeddings, Embeddings, TokenEmbeddings
 from stackner.files import PathLike
-from stackner.interop.hub_encoder import HubEncoder, read_pretrained
+from stackner.nn.hub_encoder import HubEncoder, read_pretrained
 from stackner.nn.leaves import with_tuned_linears
 from stackner.text.normalize import normalize
 

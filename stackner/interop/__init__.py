@@ -1,1 +1,1 @@
-"""The formats and names of other libraries."""
+"""Converters from the models of Flair and of the transformers library to ours."""

@@ -19,12 +19,13 @@ from stackner.interop.flair_fields import (
     items_of,
     require,
     under,
+    weights_of,
 )
-from stackner.interop.pickles import MALFORMED
-from stackner.interop.torch_files import read_torch_file
 from stackner.models import SequenceTagger, TextClassifier
 from stackner.nn.heads import CRFHead
 from stackner.nn.model import Model
+from stackner.storage.pickles import MALFORMED
+from stackner.storage.torch_files import read_torch_file
 
 
 def load_flair(path: Path) -> Model:
@@ -32,7 +33,7 @@ def load_flair(path: Path) -> Model:
         state = read_torch_file(path)
         if not isinstance(state, dict) or "state_dict" not in state:
             raise ModelError(f"{path} is a torch file but not a Flair model. Check the source.")
-        weights = {name: stored.value() for name, stored in state["state_dict"].items()}
+        weights = weights_of(state["state_dict"])
         with torch.random.fork_rng(devices=[]):
             if "is_forward_lm" in state:
                 return language_model(state, weights).eval()

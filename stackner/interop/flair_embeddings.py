@@ -31,9 +31,9 @@ from stackner.interop.flair_fields import (
     require,
     under,
 )
-from stackner.interop.pickles import Record
-from stackner.interop.vectors import from_gensim_record
 from stackner.nn.language_model import LanguageModel
+from stackner.storage.pickles import Record
+from stackner.storage.vector_files import from_gensim_record
 
 
 def language_model(fields: Fields, weights: dict[str, Tensor]) -> LanguageModel:

@@ -2,9 +2,10 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
-from stackner.interop.pickles import Record
+from stackner.storage.pickles import Record
 
 Fields = dict[str, Any]
 
@@ -30,6 +31,10 @@ def fields_of(value: Record | Fields) -> Fields:
 def class_name(value: Record | Fields) -> str:
     named = value if isinstance(value, Record) else value.get("__cls__", "")
     return str(getattr(named, "path", named)).rsplit(".", 1)[-1]
+
+
+def weights_of(stored: Fields) -> dict[str, Tensor]:
+    return {name: torch.from_numpy(tensor.value()) for name, tensor in stored.items()}
 
 
 def under(weights: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:

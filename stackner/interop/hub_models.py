@@ -10,8 +10,8 @@ from stackner.data.imported_tags import HUB_FORMAT
 from stackner.embeddings.transformer import TransformerDocumentEmbeddings, TransformerWordEmbeddings
 from stackner.errors import ModelError
 from stackner.files import open_text
-from stackner.interop.hub_encoder import HubEncoder, last_linear, read_pretrained
 from stackner.models import Classifier, SequenceTagger, TextClassifier
+from stackner.nn.hub_encoder import HubEncoder, last_linear, read_pretrained
 from stackner.schemes import has_prefix
 
 _TASKS = ("ForTokenClassification", "ForSequenceClassification")

@@ -67,7 +67,7 @@ def test_tanh():
 def test_int8_sums_are_exact_at_the_extremes(rows, may_use_vnni, monkeypatch):
     if not may_use_vnni:
         monkeypatch.setattr("stackner.runtime.vnni.cpu_has", lambda feature: False)
-    product = Product(torch.randn(37, 301).sign() * torch.rand(37, 301) ** 0.1, "int8")
+    product = Product((torch.randn(37, 301).sign() * torch.rand(37, 301) ** 0.1).numpy(), "int8")
     operands = product.zero_operands(rows)
     operands[:] = np.random.default_rng(0).choice([1, 255, 255], operands.shape)
     expected = (operands[:rows].astype(int) - 128) @ product.weights.T.astype(int)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from stackner.data import Dictionary
 from stackner.data.batch import Batch
 from stackner.embeddings.base import TokenEmbeddings
+from stackner.nn.leaves import lstm_weights
 from stackner.nn.recurrent import run_recurrent
 from stackner.text.alphabet import Alphabet
 
@@ -46,8 +47,13 @@ class CharacterEmbeddings(TokenEmbeddings):
         from stackner.runtime.lstm import TunedCharacterModel
 
         # Too small to gain from a lower precision.
-        models = [TunedCharacterModel(self.table, lstm, None, "float32") for lstm in self._lstms]
-        return lambda batch: self._embed(batch, lambda side, *text: models[side](*text))
+        table = self.table.weight.detach().numpy()
+        models = [
+            TunedCharacterModel(table, lstm_weights(lstm), None, "float32") for lstm in self._lstms
+        ]
+        return lambda batch: self._embed(
+            batch, lambda side, *text: torch.from_numpy(models[side](*text))
+        )
 
     @property
     def _lstms(self) -> list[nn.LSTM]:

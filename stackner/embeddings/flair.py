@@ -11,6 +11,7 @@ from stackner.data.batch import Batch
 from stackner.embeddings.base import TokenEmbeddings
 from stackner.files import PathLike
 from stackner.nn.language_model import LanguageModel
+from stackner.nn.leaves import affine, lstm_weights
 from stackner.nn.recurrent import run_recurrent
 
 
@@ -46,8 +47,11 @@ class FlairEmbeddings(TokenEmbeddings):
     def tuned(self, precision: str) -> Callable[[Batch], Tensor]:
         from stackner.runtime.lstm import TunedCharacterModel
 
-        model = TunedCharacterModel(self.lm.encoder, self.lm.rnn, self.lm.proj, precision)
-        return lambda batch: model(*self._read(batch))
+        table, proj = self.lm.encoder.weight.detach().numpy(), self.lm.proj
+        model = TunedCharacterModel(
+            table, lstm_weights(self.lm.rnn), affine(proj) if proj else None, precision
+        )
+        return lambda batch: torch.from_numpy(model(*self._read(batch)))
 
     def _read(self, batch: Batch) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The characters in reading order, their count per sentence, and where tokens end."""

@@ -22,6 +22,7 @@ from stackner.models.prediction import Decoder, Network, Prediction
 from stackner.nn.attention import TransformerEncoder
 from stackner.nn.dropout import RowDropout
 from stackner.nn.heads import CRFHead, SoftmaxHead
+from stackner.nn.leaves import affine
 from stackner.nn.recurrent import recurrent_layers
 from stackner.nn.training_products import linear
 from stackner.runtime import chain
@@ -176,7 +177,7 @@ class SequenceTagger(Classifier):
     def _tuned_network(self, precision: str) -> Network:
         encode = TunedEncoder(self.embeddings, self.reprojection, list(self.encoder), precision)
         # Small, and nothing after it would average out its rounding.
-        output = TunedLinear(self.output.weight, self.output.bias, encode.widths, "float32")
+        output = TunedLinear(*affine(self.output), encode.widths, "float32")
         return lambda batch: output(encode(batch))
 
     def decoder(self) -> Decoder:

@@ -76,7 +76,7 @@ class _Recurrence(torch.autograd.Function):
         states, last = np.empty(shape, F), (hidden.clone(), cell.clone())
         groups = _lane_groups(paths.lengths, weight.numel())
         inputs = table.detach().numpy(), np.arange(shape[0]) if entries is None else entries
-        fixed = (*Product(rounded, "int8").inline[:2], scales, paths, tape, *inputs, states)
+        fixed = (*Product(rounded.numpy(), "int8").inline[:2], scales, paths, tape, *inputs, states)
         carried = [each.numpy() for each in last]
         _on_cores(lambda lanes: _forward(lanes, *fixed, *carried), groups)
         ctx.needs = rounded, scales, paths, tape, groups, entries, table.shape
@@ -86,7 +86,7 @@ class _Recurrence(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, from_above: Tensor, *_: Tensor) -> tuple[Tensor | None, ...]:
         rounded, scales, paths, tape, groups, entries, table_shape = vars(ctx).pop("needs")
-        transposed = Product(rounded.T, "int8")
+        transposed = Product(rounded.T.numpy(), "int8")
         fixed = (*transposed.inline[:2], scales, paths, tape, from_above.contiguous().numpy())
         _on_cores(lambda lanes: _backward(lanes, *fixed), groups)
         of_table = of_gates = torch.from_numpy(tape.gates)

@@ -14,6 +14,22 @@ from stackner.runtime.jit import each, kernel
 _LOWEST_EXPONENT = -200.0
 
 
+class Chain:
+    """Decodes with one table of transitions."""
+
+    def __init__(self, transitions: np.ndarray, continuations: np.ndarray) -> None:
+        self._transitions, self._continuations = transitions.astype(float), continuations
+
+    def decode(
+        self, emissions: np.ndarray, lengths: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """The best path, the marginals, and the terms of `span_probabilities`."""
+        path = best_paths(emissions, lengths, self._transitions)
+        paths = posterior(emissions, lengths, self._transitions)
+        terms = span_probabilities(paths, path, lengths, self._continuations)
+        return path, paths.marginals.astype(np.float32), *terms
+
+
 def best_paths(emissions: np.ndarray, lengths: np.ndarray, transitions: np.ndarray) -> np.ndarray:
     """`[tokens]`: the tag indices of each sentence's highest-scoring path."""
     path = np.empty(len(emissions), np.int64)

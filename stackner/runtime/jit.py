@@ -35,6 +35,10 @@ def is_interpreted() -> bool:
     return _IS_INTERPRETED.get()
 
 
+def wait_for_kernels() -> None:
+    """Kernels are compiled when first called, so there is nothing to wait for."""
+
+
 def each(count: int) -> Iterable[Any]:
     """`range(count)` when compiled; one array of all the indices, for NumPy, when not."""
     return (np.arange(count),)

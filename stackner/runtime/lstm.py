@@ -3,16 +3,31 @@
 Sequences are lanes, longest first, so the lanes still running at any step are the first ones.
 """
 
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
 from stackner.runtime.jit import each, helper, kernel
 from stackner.runtime.products import F, Product, TunedLinear, multiply_inline, write_operand
 
 _LANES_AT_ONCE = 48
+
+
+Affine = tuple[np.ndarray, np.ndarray]  # a linear layer's `[out, in]` weight and `[out]` bias
+
+
+class LSTMWeights(NamedTuple):
+    """One layer in one direction, laid out as torch does: input, forget, cell and output gates."""
+
+    weight_ih: np.ndarray  # [4 * hidden, in]
+    weight_hh: np.ndarray  # [4 * hidden, hidden]
+    bias_ih: np.ndarray  # [4 * hidden]
+    bias_hh: np.ndarray  # [4 * hidden]
+
+    @classmethod
+    def named(cls, arrays: Mapping[str, np.ndarray], prefix: str, layer: int = 0) -> "LSTMWeights":
+        return cls(*(arrays[f"{prefix}{name}_l{layer}"] for name in cls._fields))
 
 
 class Lanes(NamedTuple):
@@ -34,13 +49,12 @@ class Lanes(NamedTuple):
 class TunedLSTM:
     """The recurrent half of one layer in one direction."""
 
-    def __init__(self, rnn: nn.RNNBase, precision: str, layer: int = 0) -> None:
-        names = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
-        inward, recurrent, *biases = (getattr(rnn, f"{name}_l{layer}").detach() for name in names)
-        halves = torch.tensor([0.5, 0.5, 1.0, 0.5]).repeat_interleave(rnn.hidden_size)
-        self.input_weight: Tensor = inward * halves[:, None]
-        self.bias: Tensor = (biases[0] + biases[1]) * halves
-        self.hidden_size = rnn.hidden_size
+    def __init__(self, weights: LSTMWeights, precision: str) -> None:
+        inward, recurrent, *biases = (np.asarray(each, F) for each in weights)
+        self.hidden_size = recurrent.shape[1]
+        halves = np.array([0.5, 0.5, 1.0, 0.5], F).repeat(self.hidden_size)
+        self.input_weight = inward * halves[:, None]
+        self.bias = (biases[0] + biases[1]) * halves
         self._product = Product(recurrent * halves[:, None], precision)
 
     def __call__(
@@ -163,26 +177,53 @@ def _finish(
             now += 1
 
 
+class TunedLayer:
+    """One LSTM layer over blocks of columns, with any linear layer before it `folded` in."""
+
+    def __init__(
+        self,
+        directions: Sequence[LSTMWeights],
+        widths: Sequence[int],
+        precision: str,
+        folded: Affine | None = None,
+    ) -> None:
+        self._lstms = [TunedLSTM(weights, precision) for weights in directions]
+        self.widths = [lstm.hidden_size for lstm in self._lstms]
+        weight = np.vstack([lstm.input_weight for lstm in self._lstms])
+        bias = np.hstack([lstm.bias for lstm in self._lstms])
+        if folded is not None:
+            weight, bias = weight @ folded[0], weight @ folded[1] + bias
+        self._inputs = TunedLinear(weight, bias, widths, precision)
+
+    def __call__(self, blocks: Sequence[np.ndarray], lengths: np.ndarray) -> list[np.ndarray]:
+        count, tokens = len(self._lstms), np.arange(len(blocks[0]))
+        table = self._inputs(blocks).reshape(len(tokens) * count, -1)  # the directions alternate
+        return [
+            lstm(table, tokens * count + index, lengths, tokens, reverse=index == 1)
+            for index, lstm in enumerate(self._lstms)
+        ]
+
+
 class TunedCharacterModel:
     """A character model's states at chosen positions. Its first input layer is a table."""
 
     def __init__(
-        self, encoder: nn.Embedding, rnn: nn.LSTM, proj: nn.Linear | None, precision: str
+        self, table: np.ndarray, layers: Sequence[LSTMWeights], proj: Affine | None, precision: str
     ) -> None:
-        self._layers = [TunedLSTM(rnn, precision, layer) for layer in range(rnn.num_layers)]
-        first, width = self._layers[0], [rnn.hidden_size]
-        self._table = (encoder.weight.detach() @ first.input_weight.T + first.bias).numpy()
+        self._layers = [TunedLSTM(weights, precision) for weights in layers]
+        first, width = self._layers[0], [self._layers[0].hidden_size]
+        self._table = table @ first.input_weight.T + first.bias
         self._inputs = [
             TunedLinear(layer.input_weight, layer.bias, width, precision)
             for layer in self._layers[1:]
         ]
-        self._proj = None if proj is None else TunedLinear(proj.weight, proj.bias, width, precision)
+        self._proj = None if proj is None else TunedLinear(*proj, width, precision)
 
-    def __call__(self, characters: np.ndarray, lengths: np.ndarray, kept: np.ndarray) -> Tensor:
+    def __call__(self, characters: np.ndarray, lengths: np.ndarray, kept: np.ndarray) -> np.ndarray:
         """`[kept, width]` from `[positions]` character indices."""
         table, entries = self._table, characters
         for layer, next_input in zip(self._layers, self._inputs, strict=False):
             everywhere = np.arange(len(characters))
             table, entries = next_input([layer(table, entries, lengths, everywhere)]), everywhere
         states = self._layers[-1](table, entries, lengths, kept)
-        return torch.from_numpy(states if self._proj is None else self._proj([states]))
+        return states if self._proj is None else self._proj([states])

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from stackner.data.batch import Batch
 from stackner.embeddings.base import Embeddings
-from stackner.nn.leaves import with_tuned_linears
+from stackner.nn.leaves import affine, lstm_weights, with_tuned_linears
 from stackner.nn.recurrent import RecurrentLayer
-from stackner.runtime.lstm import TunedLSTM
+from stackner.runtime.lstm import TunedLayer
 from stackner.runtime.products import TunedLinear
 from stackner.runtime.threads import map_in_threads
 
@@ -38,14 +38,17 @@ class TunedEncoder:
         widths = [part.embedding_length for part in parts]
         self._reprojection = None
         if reprojection is not None and not _folds(reprojection, layers):
-            self._reprojection = TunedLinear(
-                reprojection.weight, reprojection.bias, widths, precision
-            )
+            self._reprojection = TunedLinear(*affine(reprojection), widths, precision)
             widths, reprojection = [reprojection.out_features], None
-        self._layers: list[_TunedLayer | _PlainLayer] = []
+        self._layers: list[TunedLayer | _PlainLayer] = []
         for layer in layers:
             self._layers.append(
-                _TunedLayer(layer, reprojection, widths, precision)
+                TunedLayer(
+                    [lstm_weights(rnn)[0] for rnn in layer.directions],
+                    widths,
+                    precision,
+                    affine(reprojection) if reprojection else None,
+                )
                 if _is_lstm(layer)
                 else _PlainLayer(layer, precision)
             )
@@ -73,27 +76,6 @@ def _folds(reprojection: nn.Linear, layers: Sequence[RecurrentLayer]) -> bool:
         return False
     inner, gates = reprojection.out_features, 4 * layers[0].output_size
     return reprojection.in_features * gates <= inner * (reprojection.in_features + gates)
-
-
-class _TunedLayer:
-    def __init__(
-        self, layer: RecurrentLayer, folded: nn.Linear | None, widths: list[int], precision: str
-    ) -> None:
-        self._lstms = [TunedLSTM(rnn, precision) for rnn in layer.directions]  # type: ignore[arg-type]
-        self.widths = [lstm.hidden_size for lstm in self._lstms]
-        weight: Tensor = torch.cat([lstm.input_weight for lstm in self._lstms])
-        bias = torch.cat([lstm.bias for lstm in self._lstms])
-        if folded is not None:
-            weight, bias = weight @ folded.weight, weight @ folded.bias + bias
-        self._inputs = TunedLinear(weight, bias, widths, precision)
-
-    def __call__(self, blocks: list[np.ndarray], lengths: np.ndarray) -> list[np.ndarray]:
-        count, tokens = len(self._lstms), np.arange(len(blocks[0]))
-        table = self._inputs(blocks).reshape(len(tokens) * count, -1)  # the directions alternate
-        return [
-            lstm(table, tokens * count + index, lengths, tokens, reverse=index == 1)
-            for index, lstm in enumerate(self._lstms)
-        ]
 
 
 class _PlainLayer:

@@ -4,108 +4,79 @@ In int8 each row of activations has its own scale and sums are exact integers, s
 has the same bits whatever rows it is batched with, and whichever routine multiplies it.
 """
 
-import sys
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from stackner.nn import backend
 from stackner.runtime.jit import each, helper, is_interpreted, kernel
-from stackner.runtime.threads import worker_count
 
 F = np.float32
-_ZERO_POINT = backend.ZERO_POINT
-# Up to this many rows, a plain loop beats the cost of calling oneDNN.
-_FEW_ROWS = {"int8": 8, "float32": 3, "bfloat16": 0}
-_SMALL_PRODUCT = 1_000_000  # so it does up to this many float32 multiplications
-_LARGE_MATRIX = 2_000_000  # but not with this many float32 weights and cores to share them
-# With VNNI our own loop always does, unless oneDNN has Intel's matrix units to use.
-_FEW_ROWS_BESIDE_AMX = 24
+_ZERO_POINT = 128
 _TILE_COLUMNS = 64
 # Enough to hide the cost of a call, and few enough that the sums stay in the cache.
 _ROWS_AT_ONCE = 256
 
 
+def has_int8() -> bool:
+    """Whether int8 products are fast on this CPU."""
+    return bool(np._core._multiarray_umath.__cpu_features__.get("AVX2"))
+
+
 class Inline(NamedTuple):
-    """A matrix as `multiply_inline` reads it, and the most rows for which that is faster."""
+    """A matrix as `multiply_inline` reads it."""
 
     weights: np.ndarray
     offsets: np.ndarray
-    most_rows: int
 
 
 class Product:
     """Multiplies rows by one `[out, in]` matrix. The true result is sums x `scales` x row scale."""
 
-    def __init__(self, matrix: Tensor, precision: str) -> None:
+    def __init__(self, matrix: np.ndarray, precision: str) -> None:
         """A matrix that is already int8 is taken as it is."""
-        matrix, self.precision = matrix.detach().contiguous(), precision
-        self.scales = np.ones(len(matrix), F)
-        if precision == "int8" and matrix.shape[1] % 4:
-            matrix = torch.nn.functional.pad(matrix, (0, -matrix.shape[1] % 4))
-        self.weights = (matrix if matrix.dtype == torch.int8 else matrix.float()).numpy()
-        if precision == "int8" and matrix.dtype != torch.int8:
+        self.precision, self.scales = precision, np.ones(len(matrix), F)
+        if precision == "int8":
+            matrix = np.pad(matrix, [(0, 0), (0, -matrix.shape[1] % 4)])
+        self.weights = np.array(matrix, np.int8 if matrix.dtype == np.int8 else F, order="C")
+        if precision == "int8" and matrix.dtype != np.int8:
             self.weights, self.scales = _quantize_weights(self.weights)
 
     @cached_property
     def inline(self) -> Inline:
-        weights, most_rows = self.weights, _FEW_ROWS[self.precision]
+        weights = self.weights
         if self.precision != "int8":
-            if self.precision == "float32":
-                most_rows = max(most_rows, _SMALL_PRODUCT // weights.size)
-            return Inline(weights, np.zeros(len(weights), F), most_rows)
+            return Inline(weights, np.zeros(len(weights), F))
         from stackner.runtime.vnni import cpu_has  # it imports numba
 
-        if (has_vnni := cpu_has("avx512vnni")) and len(weights) % _TILE_COLUMNS:
+        if has_vnni := cpu_has("avx512vnni"):
             weights = np.pad(weights, [(0, -len(weights) % _TILE_COLUMNS), (0, 0)])
         offsets = weights.sum(1, dtype=np.int32) * np.int32(_ZERO_POINT)
         if has_vnni:
-            fours = torch.from_numpy(weights).view(torch.int32).unflatten(0, (-1, _TILE_COLUMNS))
-            # torch aligns its memory to cache lines, and a load that straddles two is slower.
-            weights = fours.mT.clone(memory_format=torch.contiguous_format).view(torch.int8).numpy()
-            most_rows = _FEW_ROWS_BESIDE_AMX if cpu_has("amx-int8") else sys.maxsize
-        return Inline(weights, offsets, most_rows)
+            fours = weights.view(np.int32).reshape(len(weights) // _TILE_COLUMNS, _TILE_COLUMNS, -1)
+            weights = fours.swapaxes(1, 2).copy().view(np.int8)
+        return Inline(weights, offsets)
 
     def is_inline(self, rows: int) -> bool:
-        is_large = self.precision == "float32" and self.weights.size >= _LARGE_MATRIX
-        if is_interpreted() or (is_large and worker_count() > 1):
-            return False
-        return rows <= self.inline.most_rows
-
-    @cached_property
-    def _multiplier(self) -> backend.Multiply:
-        weights = torch.from_numpy(self.weights)
-        if self.precision == "int8":
-            return backend.int8_multiplier(weights)
-        dtype = getattr(torch, self.precision)
-        multiply = backend.packed_multiplier(weights.to(dtype))
-        return lambda operands: multiply(operands.to(dtype)).float()
+        return not is_interpreted() and (self.precision == "int8" or rows <= 3)
 
     def zero_operands(self, rows: int) -> np.ndarray:
-        """`[rows or a few more, in]`, in the form that `multiply` reads."""
-        shape = (_rounded_up(rows), self.weights.shape[1])
+        """`[rows, in]`, in the form that `multiply` reads."""
+        shape = (rows, self.weights.shape[1])
         if self.precision == "int8":
             return np.full(shape, _ZERO_POINT, np.uint8)
         return np.zeros(shape, F)
 
     def multiply(self, operands: np.ndarray, rows: int) -> np.ndarray:
-        """The sums for the first `rows` operands: `[rows, out]`, or a few more of either."""
-        if not self.is_inline(rows):
-            return self._multiplier(torch.from_numpy(operands[: _rounded_up(rows)])).numpy()
-        weights, offsets, _ = self.inline
-        sums = np.empty((rows, len(offsets)), F)
-        _multiply_inline(weights, offsets, operands, rows, sums)
-        return sums
-
-
-def _rounded_up(rows: int) -> int:
-    """oneDNN generates code for each new shape, so row counts come from a short list."""
-    unit = 1 if rows < 8 else max(8, 1 << max(0, rows.bit_length() - 5))
-    return -(-rows // unit) * unit
+        """The sums for the first `rows` operands: `[rows, out or a few more]`."""
+        if self.is_inline(rows):
+            sums = np.empty((rows, len(self.inline.offsets)), F)
+            _multiply_inline(*self.inline, operands, rows, sums)
+            return sums
+        if self.precision == "int8":
+            return ((operands[:rows].astype(float) - _ZERO_POINT) @ self.weights.T).astype(F)
+        return operands[:rows] @ self.weights.T
 
 
 def _quantize_weights(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -207,9 +178,12 @@ class TunedLinear:
     Each block is quantised on its own: word vectors are far larger than LSTM states.
     """
 
-    def __init__(self, weight: Tensor, bias: Tensor, widths: Sequence[int], precision: str) -> None:
-        self._products = [Product(block, precision) for block in weight.split(list(widths), 1)]
-        self._bias = bias.detach().float().numpy()
+    def __init__(
+        self, weight: np.ndarray, bias: np.ndarray, widths: Sequence[int], precision: str
+    ) -> None:
+        blocks = np.split(weight, np.cumsum(widths)[:-1], 1)
+        self._products = [Product(block, precision) for block in blocks]
+        self._bias = bias.astype(F)
 
     def __call__(self, blocks: Sequence[np.ndarray]) -> np.ndarray:
         out = np.empty((len(blocks[0]), len(self._bias)), F)

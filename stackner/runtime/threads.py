@@ -1,12 +1,12 @@
 """Whole jobs on separate cores, which scales far better than splitting small matrix products."""
 
 import functools
+import os
+import sys
 import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
-
-import torch
 
 from stackner.runtime.jit import is_interpreted
 
@@ -14,23 +14,59 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _this_thread = threading.local()
+_FIRST_PROCESS = os.getpid()
 
 
 def worker_count() -> int:
-    """As many as the host program allows torch; one inside a worker."""
-    is_alone = is_interpreted() or getattr(_this_thread, "is_worker", False)
-    return 1 if is_alone else torch.get_num_threads()
+    """As many as the host program allows torch or, without it, OpenMP; one inside a worker."""
+    if is_interpreted() or _is_worker():
+        return 1
+    if torch_threads := getattr(sys.modules.get("torch"), "get_num_threads", None):
+        return torch_threads()
+    if (allowed := os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()).isdecimal():
+        return max(1, int(allowed))
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def map_in_threads(
     function: Callable[[Item], Result], items: Sequence[Item], is_worthwhile: bool = True
 ) -> list[Result]:
-    workers = min(worker_count(), len(items)) if is_worthwhile else 1
-    if workers <= 1:
+    workers = min(worker_count(), len(items)) if is_worthwhile and len(items) > 1 else 1
+    if workers == 1:
         return [function(item) for item in items]
+    from concurrent.futures import ThreadPoolExecutor
+
+    def work(item: Item) -> Result:
+        _this_thread.is_worker = True
+        with calling_torch():
+            return function(item)
+
     # A pool per call leaves no threads behind for a fork or an exit to trip over.
-    with ThreadPoolExecutor(workers, initializer=_become_worker, initargs=(_openmp(),)) as pool:
-        return list(pool.map(function, items))
+    with ThreadPoolExecutor(workers) as pool:
+        return list(pool.map(work, items))
+
+
+@contextmanager
+def calling_torch() -> Iterator[None]:
+    """Shield torch, if it is loaded, from the caller's gradient, inference and autocast modes.
+
+    A worker keeps it to one thread. So does a forked process, which would otherwise wait for ever
+    on OpenMP threads that only its parent has.
+    """
+    torch = sys.modules.get("torch")
+    with ExitStack() as stack:
+        if hasattr(torch, "autocast"):
+            stack.enter_context(torch.inference_mode(False))
+            stack.enter_context(torch.no_grad())
+            stack.enter_context(torch.autocast("cpu", enabled=False))
+            if _is_worker() or os.getpid() != _FIRST_PROCESS:
+                torch.get_num_threads()  # it sets a thread's count on first use, undoing ours
+                stack.enter_context(_openmp().limit(limits=1))  # for this thread alone
+        yield
+
+
+def _is_worker() -> bool:
+    return getattr(_this_thread, "is_worker", False)
 
 
 @functools.cache
@@ -38,10 +74,3 @@ def _openmp() -> Any:
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="openmp")
-
-
-def _become_worker(openmp: Any) -> None:
-    _this_thread.is_worker = True
-    torch.set_grad_enabled(False)
-    torch.get_num_threads()  # torch sets a thread's count on first use, which would undo ours
-    openmp.limit(limits=1)  # OpenMP keeps this per thread, so the host's setting stands

@@ -1,6 +1,7 @@
 """The texts to tag or distil from, streamed from files, folders or standard input."""
 
 import argparse
+import io
 import json
 import re
 import sys
@@ -111,7 +112,7 @@ class Inputs:
             yield from self._jsonl(stream, name, first)
         elif self._is_usable(text := first + stream.read(LONGEST_TEXT + 1), name, 1):
             try:
-                for number, fields in json_records(text, name, has_pairs=False):
+                for number, fields in json_records(io.StringIO(text), name):
                     yield from self._record(fields, name, number)
             except CorpusError as error:
                 self._report(error)

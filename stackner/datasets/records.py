@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 from stackner.data import Sentence
-from stackner.datasets.json_files import json_records
+from stackner.datasets.json_files import Number, json_records
 from stackner.datasets.offsets import Mark, annotated_sentences
 from stackner.datasets.table import Table
 from stackner.errors import CorpusError
@@ -30,8 +30,8 @@ def read_records(
     notes: Counter[str] = Counter()
     has_labels = False
     with open_text(path, encoding) as stream:
-        content = stream.read()
-    for line, raw in json_records(content, path):
+        content = list(json_records(stream, path))
+    for line, raw in content:
         place = f"{path}, line {line}"
         try:
             if (record := _plain_record(raw, notes)) is None:
@@ -157,7 +157,7 @@ def _labels(item: Record) -> list[str]:
 
 
 def _score(item: Record) -> float:
-    return float(_typed(item.get("score") or 1.0, int | float))
+    return float(_typed(item.get("score") or 1.0, int | float | Number))
 
 
 def _token_offsets(text: str, tokens: list[Any] | None, place: str) -> Offsets | None:

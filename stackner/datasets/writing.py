@@ -1,6 +1,5 @@
 """Labelled sentences as CoNLL or JSON Lines."""
 
-import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from stackner.data import Sentence, Span, Token
 from stackner.data.corpus import has_spans, require_layer
 from stackner.data.tagset import labelled_spans
 from stackner.datasets.columns import COLUMN_NAMES
+from stackner.datasets.json_files import json_line
 from stackner.errors import CorpusError
 from stackner.files import PathLike, plain_suffix, writing_text
 from stackner.schemes import TokenSpan, drop_overlaps, spans_to_tags
@@ -35,14 +35,6 @@ def write_sentences(
             out.writelines(conll_lines(filled, label_type))
         else:
             out.writelines(json_line(_record(sentence, label_type)) for sentence in filled)
-
-
-def json_line(record: Any) -> str:
-    line = json.dumps(record, ensure_ascii=False)
-    for separator in "\x85\u2028\u2029":  # legal in JSON, but some readers end a line there
-        line = line.replace(separator, f"\\u{ord(separator):04x}")
-    # Half of a surrogate pair, which JSON can hold and UTF-8 cannot, stays an escape.
-    return line.encode(errors="backslashreplace").decode() + "\n"
 
 
 def _record(sentence: Sentence, layer: str) -> dict[str, Any]:

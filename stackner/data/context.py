@@ -1,19 +1,11 @@
 """What a sentence knows of its document, for embeddings that read beyond it."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
 
-from stackner.data.sentence import Sentence
+from stackner.data.sentence import Context, Sentence
 
 # A longer document is read as several passages, which keeps time and memory linear.
 _LONGEST_PASSAGE = 5000
-
-
-class Context(NamedTuple):
-    """Words only, so that keeping one sentence does not keep the others."""
-
-    passage: list[list[str]]  # the words of each sentence, shared by them all
-    position: int
 
 
 def link_sentences(document: Iterable[Sentence]) -> None:

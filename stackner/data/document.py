@@ -5,8 +5,10 @@ from typing import Any
 from stackner.data.context import link_sentences
 from stackner.data.labels import Label
 from stackner.data.sentence import Sentence
+from stackner.data.splitter import SentenceSplitter
 from stackner.data.views import Span, Token
 from stackner.text.render import page_head, spans_to_html
+from stackner.text.tokenizer import Tokenizer
 
 
 class Document:
@@ -15,11 +17,12 @@ class Document:
     With `split=False` the whole text is one Sentence, which is how a classifier reads it.
     """
 
-    def __init__(self, text: str, split: bool = True) -> None:
-        from stackner.data.splitter import SentenceSplitter  # it builds on this package
-
+    def __init__(self, text: str, split: bool = True, tokenization: str = "conll") -> None:
         self.text = text
-        self.sentences = SentenceSplitter().split(text) if split else [Sentence(text)]
+        if split:
+            self.sentences = SentenceSplitter(tokenization=tokenization).split(text)
+        else:
+            self.sentences = [Sentence(text, Tokenizer(tokenization))]
         if len(self.sentences) > 1:
             link_sentences(self.sentences)
 

@@ -3,19 +3,18 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 from stackner.data.labels import Label, Labelled, Layers, Place
 from stackner.data.views import Span, Token, joined_row
 from stackner.errors import CorpusError
 from stackner.files import LONGEST_TEXT
 from stackner.text.render import spans_to_html
-from stackner.text.tokenizer import TokenizerChoice, offsets_by
+from stackner.text.tokenizer import TokenizerChoice, tokens_by
+from stackner.text.visible import VisibleText
 
 if TYPE_CHECKING:
     from torch import Tensor
-
-    from stackner.data.context import Context
 
 
 def require_text(text: object) -> str:
@@ -29,6 +28,24 @@ def require_text(text: object) -> str:
     return text
 
 
+class Source(NamedTuple):
+    """Where in an annotation file a sentence stands."""
+
+    file: str
+    line: int  # counted from 1
+    record: int | None = None  # counted from 1, where several records share a line
+
+    def __str__(self) -> str:
+        return f"{self.file}, line {self.line}" + (f", record {self.record}" if self.record else "")
+
+
+class Context(NamedTuple):
+    """Words only, so that keeping one sentence does not keep the others."""
+
+    passage: list[list[str]]  # the words of each sentence, shared by them all
+    position: int
+
+
 class Sentence(Labelled):
     """One sentence, from a text or from a list of tokens, which is never retokenised.
 
@@ -40,7 +57,9 @@ class Sentence(Labelled):
     # True for the first sentence after a document boundary in a corpus.
     starts_document = False
     # Its neighbours, if it came from a Document or a corpus that marks documents.
-    context: "Context | None" = None
+    context: Context | None = None
+    # Its file and line, if a reader gave it.
+    source: Source | None = None
 
     def __init__(
         self,
@@ -58,9 +77,7 @@ class Sentence(Labelled):
         else:
             require_text(text)
             text = str(text)
-            offsets = offsets_by(use_tokenizer, text)
-            words = [text[start:end] for start, end in offsets]
-            self._fill(text, words, [start for start, _ in offsets], start_position)
+            self._fill(text, *tokens_by(use_tokenizer, VisibleText(text)), start_position)
 
     @classmethod
     def from_tokens(

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 from stackner.data.sentence import Sentence, require_text
 from stackner.text.normalize import normalize_words
-from stackner.text.tokenizer import TITLES, Offsets, TokenizerChoice, offsets_by
+from stackner.text.tokenizer import Offsets, TokenizerChoice, require_tokenization, tokens_by
+from stackner.text.visible import VisibleText
+from stackner.text.words import TITLES
 
 # Stops of scripts that have no capitals, and often no space, to confirm them.
 _CERTAIN_STOPS = frozenset("。！？｡।॥؟۔።")
@@ -22,13 +24,14 @@ _OPENERS = frozenset(
 class SentenceSplitter:
     """Splits at final punctuation and at blank lines, never at a single line break."""
 
-    def __init__(self, tokenizer: TokenizerChoice = True) -> None:
+    def __init__(self, tokenizer: TokenizerChoice = True, tokenization: str = "conll") -> None:
         self.tokenizer = tokenizer
+        self.tokenization = require_tokenization(tokenization)
 
     def split(self, text: str) -> list[Sentence]:
         """The sentences of `text`; each one's `start_position` is its offset there."""
         require_text(text)
-        offsets = offsets_by(self.tokenizer, text)
+        offsets = tokens_by(self.tokenizer, VisibleText(text), self.tokenization).offsets()
         words = [text[start:end] for start, end in offsets]
         sentences, first = [], 0
         for stop in sentence_ends(text, words, offsets):

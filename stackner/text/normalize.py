@@ -1,15 +1,17 @@
 """The spelling that models read. The caller's text, which offsets point into, is never changed."""
 
+import re
 import unicodedata
 
 import regex
 
-# Terminal colour codes, format characters, variation selectors, and controls other than spaces.
-INVISIBLE = (
-    r"(?:\x1b\[[0-9;]{0,20}m"
-    r"|[\p{Default_Ignorable_Code_Point}\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f])"
-)
-_INVISIBLE = regex.compile(INVISIBLE)
+from stackner.text.markup import REFERENCE, referenced
+
+COLOUR_CODE = r"\x1b\[[0-9;]{0,20}m"
+# Format characters, variation selectors, and controls other than spaces.
+INVISIBLE = r"[\p{Default_Ignorable_Code_Point}\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f]"
+_UNSEEN = regex.compile(f"{COLOUR_CODE}|{INVISIBLE}")
+_REFERENCE = re.compile(REFERENCE)
 
 _PLAIN_FORMS = {"'": "‘’‚‛ʼ", '"': "“”„‟«»", "-": "‐‑"}
 
@@ -22,16 +24,20 @@ def straighten(text: str) -> str:
     return text
 
 
+def _is_plain(text: str) -> bool:
+    return text.isascii() and text.isprintable() and not ("&" in text and ";" in text)
+
+
 def normalize(text: str) -> str:
-    """Drop invisible characters, compose accents and straighten quotes."""
-    if text.isascii() and text.isprintable():
+    """Read character references, drop invisible characters, compose accents, straighten quotes."""
+    if _is_plain(text):
         return text
-    return straighten(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)))
+    text = _REFERENCE.sub(lambda reference: referenced(reference[0]), text)
+    return straighten(unicodedata.normalize("NFC", _UNSEEN.sub("", text)))
 
 
 def normalize_words(words: list[str]) -> list[str]:
     """`normalize` each word; plain ASCII, the usual case, costs one check for the whole list."""
-    joined = "".join(words)
-    if joined.isascii() and joined.isprintable():
+    if _is_plain("".join(words)):
         return words
-    return [normalize(word) for word in words]
+    return [word if word.isascii() and word.isalpha() else normalize(word) for word in words]

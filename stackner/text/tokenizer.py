@@ -1,104 +1,149 @@
-"""Text to token offsets, following the habits of the CoNLL-03 corpus.
+"""Text to tokens, in the style of CoNLL-03 or in that of OntoNotes and Universal Dependencies.
 
-Hyphenated words, numbers, abbreviations, URLs and addresses stay whole; possessives and
-contractions are split off. Every repeat that can fail is bounded, so time is linear in the text.
+Numbers, abbreviations, URLs and addresses stay whole; possessives and contractions are split off.
+A repeat that can fail is bounded or is then consumed by the word rule, so time is linear.
 """
 
+import re
 from collections.abc import Callable, Iterable
-
-import regex
+from functools import cache
+from itertools import accumulate, groupby
+from typing import NamedTuple
 
 from stackner.errors import CorpusError
-from stackner.text.normalize import INVISIBLE, straighten
+from stackner.text.visible import (
+    ACCENT,
+    DASH,
+    ELLIPSIS,
+    EMOJI,
+    FLAG,
+    FOOTNOTE,
+    FULL_STOP,
+    INLINE,
+    JOINER,
+    LOWER,
+    SELECTOR,
+    UNCASED,
+    UNSPACED,
+    UPPER,
+    VisibleText,
+)
+from stackner.text.words import (
+    ABBREVIATIONS,
+    BEFORE_NUMBER,
+    NAME_ENDINGS,
+    PREFIXES,
+    TWO_LETTER_WORDS,
+)
 
 Offsets = list[tuple[int, int]]
-
-# Abbreviations that lead into a name, so they never end a sentence.
-TITLES = frozenset(
-    "Mr Mrs Ms Mx Messrs Dr Prof Rev Fr Hon Pres Gov Sen Sens Rep Reps Gen Col Maj Capt Lt Sgt "
-    "Cpl Pvt Adm Cmdr Brig Supt Det Insp Mt Ft vs cf".split()
-)
-_ABBREVIATIONS = TITLES | frozenset(
-    "Inc Corp Co Cos Ltd Bros Pty Assn Dept Univ Jr Sr St Ste Ave Blvd Rd Ph.D etc approx v "
-    "Jan Feb Aug Sep Sept Oct Nov Dec Ala Ariz Calif Colo Conn Fla Ga Kan Ky Md Mich Minn "
-    "Mont Neb Nev Okla Tenn Va Vt Wis Wyo".split()
-)
-# These are ordinary words too, and abbreviations only before a number.
-_BEFORE_NUMBER = "No Nos Vol Fig Art Sec Ch Mar Apr Jun Jul no vol fig pp p ca".split()
+TOKENIZATIONS = ("conll", "split-hyphens")
 
 
-def _any_spelling(words: Iterable[str]) -> str:
-    spellings = {form for word in words for form in (word, word.upper())}
-    return "|".join(regex.escape(form) for form in sorted(spellings))
+class Tokens(NamedTuple):
+    words: list[str]
+    starts: list[int]
+
+    def offsets(self) -> Offsets:
+        return [(at, at + len(word)) for at, word in zip(self.starts, self.words, strict=True)]
 
 
-_SPACE = r"\s\x1c-\x1f"
-_UNSPACED_SCRIPTS = r"\p{Han}\p{Hiragana}"
-_LETTER = rf"[[\p{{L}}\p{{N}}_]--[{_UNSPACED_SCRIPTS}]]"
-_INSIDE = rf"[[\p{{L}}\p{{N}}\p{{M}}_]--[{_UNSPACED_SCRIPTS}]]"
-_CLITIC = rf"'(?i:s|d|m|re|ve|ll)(?!{_INSIDE})"
-_NOT = rf"(?i:n't)(?!{_INSIDE})"
-_URL_BODY = rf"[^{_SPACE}<>\"()\[\]{_UNSPACED_SCRIPTS}\u3000-\u303f\uff00-\uffef]"
-_JOINT = rf"""(?: -(?={_LETTER})                        # Oslo-based, 6-4
-                | (?!{_CLITIC})'(?=\p{{L}})             # O'Neil
-                | (?<=\d)[.,:/](?=\d)                   # 3.50, 10:30
-                | (?<=\p{{Lu}})&(?=\p{{Lu}})            # AT&T
-                | \.(?=\p{{Ll}}{{2}})(?<=\w\w\.)        # Amazon.com
-              )"""
-
-_TOKEN = regex.compile(
-    rf"""
-    (?=[^{_SPACE}]) (?:
-      [A-Za-z]++(?=[ ]|,[ ])                            # most tokens: settle them at once
-    | (?i:https?://|ftp://|www\.) (?:{_URL_BODY}|\({_URL_BODY}{{0,200}}+\))+ (?<![.,;:!?'])
-    | {_LETTER}[\w.+-]{{0,63}}+ @ (?:[\w-]{{1,63}}+\.){{1,8}} {_LETTER}{{2,}}
-    | (?:\p{{L}}\.){{2,}}+ (?:-{_LETTER}++)*+           # U.S., e.g., U.S.-led
-    | (?:\p{{Lu}}\.){{1,8}} \p{{Lu}} (?!{_INSIDE})      # U.S
-    | (?=[A-Za-z]{{1,6}}+\.) (?:
-        (?:{_any_spelling(_ABBREVIATIONS)}) \.(?!\.|com\b)
-      | (?:{_any_spelling(_BEFORE_NUMBER)}) \.(?=\s?\d)
-    )
-    | (?!I\.)\p{{Lu}}\p{{M}}*+ \.(?!\.)                 # an initial
-    | \p{{L}}{{1,6}}?(?={_NOT}) | {_NOT} | (?<=[\w.]){_CLITIC}
-    | (?:(?<![\w.])(?:[@\#](?=\p{{L}})|[-+.](?=\d)))?   # @name, -3, .5
-      {_LETTER}{_INSIDE}*+ (?:{_JOINT}{_INSIDE}++)*+
-    | \.{{2,}} | -{{2,}} | [!?]+
-    | \p{{Regional_Indicator}}{{2}}
-    | . (?:[\p{{M}}\p{{Emoji_Modifier}}]|\u200d\p{{Extended_Pictographic}})*+
-    )""",
-    regex.VERBOSE | regex.VERSION1,
-)
-# Joiners and selectors inside an emoji are part of its picture, so they stay in its token.
-_IGNORED = regex.compile(
-    rf"""{INVISIBLE}
-    (?<!\p{{Extended_Pictographic}}\ufe0f)
-    (?!(?<=[\p{{Extended_Pictographic}}\p{{Emoji_Modifier}}]\ufe0f?\u200d)\p{{Extended_Pictographic}})
-    """,
-    regex.VERBOSE,
-)
-_CHUNK = regex.compile(rf"[^{_SPACE}]+")
+def _any_of(words: Iterable[str], *spellings: Callable[[str], str]) -> str:
+    """A pattern for the words as listed, in capitals and in other `spellings`."""
+    forms = sorted({spell(word) for word in words for spell in (str, str.upper, *spellings)})
+    branches = [
+        f"{first}(?:{'|'.join(re.escape(form[1:]) for form in group)})"
+        for first, group in groupby(forms, lambda form: form[0])
+    ]
+    return f"(?:{'|'.join(branches)})"
 
 
-def token_offsets(text: str) -> Offsets:
+# These patterns match a text's shape.
+_CAPITAL, _SMALL = f"[A-Z{UPPER}]", f"[a-z{LOWER}]"
+_LETTERS = f"A-Za-z{UPPER}{LOWER}{UNCASED}"
+_LETTER, _FIRST, _INSIDE = f"[{_LETTERS}]", f"[{_LETTERS}0-9]", f"[{_LETTERS}0-9{ACCENT}]"
+_END = f"(?!{_INSIDE})"
+_CLITIC = rf"'(?i:s|d|m|re|ve|ll){_END}"
+_NOT = rf"[nN]'[tT]{_END}"
+_IN_URL = rf"""[^\s<>"()\[\]|`{UNSPACED}{FULL_STOP}{ELLIPSIS}{DASH}{FOOTNOTE}{EMOJI}]"""
+_URL_REST = rf"(?:{_IN_URL}|\({_IN_URL}{{0,200}}\))+(?<![.,;:!?'*_])"
+_HOST_PART = rf"{_FIRST}[{_LETTERS}0-9{ACCENT}_-]{{0,62}}\."
+URL = rf"(?i:https?://|ftp://|www\.){_URL_REST}"
+EMAIL = rf"{_FIRST}[{_LETTERS}0-9{ACCENT}_.%+'-]{{0,63}}@(?:{_HOST_PART}){{1,8}}{_LETTER}{_INSIDE}+"
+# Amazon.com, Node.js and finn.no are names; `Oslo.then` and `Oslo.it was` lack a space.
+_DOTTED_NAME = rf"""(?:{_HOST_PART}){{1,8}}
+    (?: {_any_of(NAME_ENDINGS)} | Com | AI | IO | JS
+      | (?!{_any_of(TWO_LETTER_WORDS)}(?:[ ]{_FIRST}|'))[a-z][a-z]
+    ){_END} (?:/{_URL_REST})?"""
+
+
+@cache
+def _token_pattern(tokenization: str) -> re.Pattern[str]:
+    initials = rf"(?:{_CAPITAL}\.){{2,}}"
+    if tokenization == "conll":
+        compound, prefixes, numbers = rf"-(?:{initials}|{_FIRST}{_INSIDE}*)", "", ""
+    else:
+        compound = "(?!)"
+        prefixes = rf"(?:{_any_of(PREFIXES, str.title)}-(?!{initials})(?={_FIRST})){{0,2}}"
+        numbers = rf"""| (?<![\w-]) \+? (?:
+              \d{{1,4}} (?:-\d{{2,4}}){{2,4}}                      # 2024-01-15, 713-853-1234
+            | \d\d?-\d\d?-\d{{2,4}} | \d\d?-[A-Z][A-Za-z][A-Za-z]-\d{{2,4}}
+            | (?:\d{{3}}|\d{{5}}) - (?!\d\d00)\d{{4}}              # 853-1234, but not 500-1000
+            ) {_END}"""
+    pattern = rf"""(
+      [A-Za-z]+(?=[ ,\n])                                       # most tokens: settle them at once
+    | [,;:"()]
+    | (?=\S) (?:
+        (?=[\w{ACCENT}%+'-]{{1,64}}[.:@]) (?:
+          {URL} | {EMAIL}
+        | (?:{_LETTER}\.){{2,}} (?!com\b) (?:{compound})*        # U.S., e.g., U.S.-led
+        | (?:{_CAPITAL}\.){{1,8}} {_CAPITAL} {_END}             # U.S
+        | (?=[\w{ACCENT}-]{{1,64}}\.\w) {_DOTTED_NAME} (?:{compound})*
+        | {_any_of(ABBREVIATIONS)} \.(?!\.)
+        | {_any_of(BEFORE_NUMBER)} \.(?=\s{{0,2}}\(?\d)
+        | (?<=et\s)al\.
+        | (?!I\.){_CAPITAL}{ACCENT}* \.(?!\.)                   # an initial
+        | (?<!\S){_SMALL}\.(?=\s{_LETTER}\.) | (?<=\b{_SMALL}\.\s){_SMALL}\.    # z. B., d. h.
+        )
+      | {_LETTER}{{1,6}}?(?={_NOT}) | {_NOT} | (?<=[\w.*{ACCENT}{INLINE}]){_CLITIC}
+      {numbers}
+      | (?:(?<![\w.-])[-+.](?=\d))?                             # -3, .5
+        {prefixes} {_FIRST}{_INSIDE}*
+        (?: {compound}                                          # Oslo-based, 6-4
+          | (?: _{{1,3}}(?={_FIRST})                            # snake_case
+              | (?!{_CLITIC})'(?={_LETTER})                     # O'Neil
+              | (?<=\d)[.,:/](?=\d)                             # 3.50, 10:30
+              | (?<={_CAPITAL})&(?={_CAPITAL})                  # AT&T
+            ) {_INSIDE}+ )*
+      | \.{{2,}} | -{{2,}} | [!?]+ | \*+ | _+ | \#+ | `+ | ~+ | =+ | {FOOTNOTE}+ | {FLAG}{{2}}
+      | . (?:[{ACCENT}{SELECTOR}]|{JOINER}{EMOJI})*
+    ))"""
+    return re.compile(pattern, re.VERBOSE)
+
+
+def require_tokenization(tokenization: str) -> str:
+    if tokenization not in TOKENIZATIONS:
+        raise ValueError(f"Unknown tokenization {tokenization!r}. Use one of {TOKENIZATIONS}.")
+    return tokenization
+
+
+def tokens_of(visible: VisibleText, tokenization: str = "conll") -> Tokens:
+    """The tokens by the default rules, as slices of the given text."""
+    # Gaps and tokens alternate, and no Python code runs for each of them.
+    parts = _token_pattern(tokenization).split(visible.shape)
+    edges = list(accumulate(map(len, parts)))
+    starts, text = edges[:-1:2], visible.text
+    if visible.shape == text:
+        return Tokens(parts[1::2], starts)
+    ends = edges[1::2]
+    if visible.is_shifted:
+        starts, ends = list(map(visible.start, starts)), list(map(visible.end, ends))
+    return Tokens([text[start:end] for start, end in zip(starts, ends, strict=True)], starts)
+
+
+def token_offsets(text: str, tokenization: str = "conll") -> Offsets:
     """The `(start, end)` of each token of `text`."""
-    if not text.isascii():
-        text = straighten(text)
-    ignored = set() if text.isprintable() and text.isascii() else _ignored_positions(text)
-    if not ignored:
-        return [match.span() for match in _TOKEN.finditer(text)]
-    # Tokenise as if the invisible characters were absent, then point back into the real text.
-    kept = [position for position in range(len(text)) if position not in ignored]
-    visible = "".join([text[position] for position in kept])
-    return [(kept[match.start()], kept[match.end() - 1] + 1) for match in _TOKEN.finditer(visible)]
-
-
-def _ignored_positions(text: str) -> set[int]:
-    return {position for match in _IGNORED.finditer(text) for position in range(*match.span())}
-
-
-def whitespace_offsets(text: str) -> Offsets:
-    """The `(start, end)` of each run of characters between white space."""
-    return [match.span() for match in _CHUNK.finditer(text)]
+    return tokens_of(VisibleText(text), require_tokenization(tokenization)).offsets()
 
 
 def locate(words: Iterable[str], text: str) -> Offsets:
@@ -121,16 +166,27 @@ def locate(words: Iterable[str], text: str) -> Offsets:
 class Tokenizer:
     """The default tokenizer. A subclass, or any function, from text to words can replace it."""
 
+    tokenization = "conll"
+
+    def __init__(self, tokenization: str = "conll") -> None:
+        self.tokenization = require_tokenization(tokenization)
+
     def tokenize(self, text: str) -> list[str]:
-        return [text[start:end] for start, end in token_offsets(text)]
+        return tokens_of(VisibleText(text), self.tokenization).words
 
 
 TokenizerChoice = bool | Tokenizer | Callable[[str], list[str]]
 
 
-def offsets_by(tokenizer: TokenizerChoice, text: str) -> Offsets:
-    """Token offsets by the default rules (True), by white space (False) or by the user's own."""
-    if isinstance(tokenizer, bool):
-        return token_offsets(text) if tokenizer else whitespace_offsets(text)
-    tokenize = tokenizer.tokenize if hasattr(tokenizer, "tokenize") else tokenizer
-    return locate(tokenize(text), text)
+def tokens_by(
+    tokenizer: TokenizerChoice, visible: VisibleText, tokenization: str = "conll"
+) -> Tokens:
+    """Tokens by the default rules (True), by white space (False) or by the user's own."""
+    if tokenizer is True:
+        return tokens_of(visible, tokenization)
+    if type(tokenizer) is Tokenizer:  # `locate` could find a word inside a tag
+        return tokens_of(visible, tokenizer.tokenization)
+    text = visible.text
+    tokenize = getattr(tokenizer, "tokenize", tokenizer or str.split)
+    offsets = locate(tokenize(text), text)
+    return Tokens([text[start:end] for start, end in offsets], [start for start, _ in offsets])

@@ -3,15 +3,28 @@
 spaCy imports this module whenever it starts, so the model's imports wait until it is used.
 """
 
+import contextlib
+import tempfile
 from collections.abc import Iterable, Iterator
 from itertools import tee
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from spacy.language import Language
+from spacy.scorer import get_ner_prf
 from spacy.tokens import Doc, SpanGroup
+from spacy.training import Example
 from spacy.util import filter_spans
 
-from stackner.data import Document
+from stackner.errors import NotFoundError
+from stackner.files import PathLike
+
+if TYPE_CHECKING:
+    from stackner.data import Document
+    from stackner.models import SequenceTagger
+
+_MARK = "stackner_models"
+_SAVED_FILE = "model.safetensors"
 
 
 class Recognizer:
@@ -21,10 +34,28 @@ class Recognizer:
     """
 
     def __init__(self, model: str, device: str | None, precision: str, threshold: float) -> None:
+        self.model = model
+        self.device = device
+        self.precision = precision
+        self.threshold = threshold
+        self._tagger: SequenceTagger | None = None
+
+    def _load(self, source: PathLike) -> "SequenceTagger":
         from stackner.models import SequenceTagger
 
-        self.tagger = SequenceTagger.load(model, device, precision)
-        self.threshold = threshold
+        return SequenceTagger.load(source, self.device, self.precision)
+
+    @property
+    def tagger(self) -> "SequenceTagger":
+        return self._tagger or self.from_source()
+
+    def from_source(self) -> "SequenceTagger":
+        self._tagger = self._load(self.model)
+        return self._tagger
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(sorted(self._tagger.label_names)) if self._tagger else ()
 
     def __call__(self, doc: Doc) -> Doc:
         return self._fill(doc, self.tagger.tag(doc.text, self.threshold))
@@ -35,7 +66,7 @@ class Recognizer:
         tagged = self.tagger.pipe((doc.text for doc in copies), self.threshold)
         return map(self._fill, originals, tagged)
 
-    def _fill(self, doc: Doc, document: Document) -> Doc:
+    def _fill(self, doc: Doc, document: "Document") -> Doc:
         found = document.get_spans()
         # spaCy's tokens may be coarser than ours.
         spans: list[Any] = [
@@ -48,13 +79,42 @@ class Recognizer:
         doc.ents = (*doc.ents, *filter_spans(free))
         return doc
 
+    def score(self, examples: Iterable[Example], **_: Any) -> dict[str, Any]:
+        return get_ner_prf(examples)
+
+    def to_disk(self, path: PathLike, *, exclude: Iterable[str] = ()) -> None:
+        self.tagger.save(Path(path) / _SAVED_FILE)
+
+    def from_disk(self, path: PathLike, *, exclude: Iterable[str] = ()) -> "Recognizer":
+        # A pipeline that the first release saved has only the model's name, in its config.
+        self._tagger = self._load(Path(path) / _SAVED_FILE if Path(path).exists() else self.model)
+        return self
+
+    def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
+        with tempfile.TemporaryDirectory() as folder:
+            self.to_disk(folder)
+            return (Path(folder) / _SAVED_FILE).read_bytes()
+
+    def from_bytes(self, content: bytes, *, exclude: Iterable[str] = ()) -> "Recognizer":
+        with tempfile.TemporaryDirectory() as folder:
+            (Path(folder) / _SAVED_FILE).write_bytes(content)
+            return self.from_disk(folder)
+
 
 @Language.factory(
     "stackner",
-    assigns=["doc.ents", "doc.spans"],
+    assigns=["doc.ents", "doc.spans", "token.ent_iob", "token.ent_type"],
     default_config={"model": "ner", "device": None, "precision": "auto", "threshold": 0.0},
+    default_score_weights={"ents_f": 1.0, "ents_p": 0.0, "ents_r": 0.0, "ents_per_type": None},
 )
 def make_recognizer(
     nlp: Language, name: str, model: str, device: str | None, precision: str, threshold: float
 ) -> Recognizer:
-    return Recognizer(model, device, precision, threshold)
+    recognizer = Recognizer(model, device, precision, threshold)
+    # spaCy builds a saved pipeline from its config and only then hands over the saved model. The
+    # source may be gone by then, or need a download, so a mark in `meta` says not to load it.
+    if nlp.meta.get(_MARK, {}).get(name) != model:
+        with contextlib.suppress(NotFoundError):  # `from_bytes` may follow; else first use raises
+            recognizer.from_source()
+    nlp.meta[_MARK] = nlp.meta.get(_MARK, {}) | {name: model}
+    return recognizer

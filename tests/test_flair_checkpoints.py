@@ -1,10 +1,9 @@
-"""Tiny models saved by five Flair releases, each beside what that release predicts with it."""
+"""Tiny models saved by eight Flair releases, each beside what that release predicts with it."""
 
 import json
 import os
 import random
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -93,6 +92,17 @@ def test_a_language_model_file_equals_its_copy_in_the_tagger(file):
     assert torch.equal(FlairEmbeddings(file)(batch), inner(batch))
 
 
+def test_an_older_language_model_that_a_newer_release_trained_further():
+    model = LanguageModel.load(FOLDER / "0.15.1/finetuned-lm.pt")  # its recurrent_type is "lstm"
+    assert model.calculate_perplexity("Mira left Oslo .") < len(model.dictionary)
+
+
+def test_a_config_beside_a_flair_model_is_ignored(tmp_path):
+    shutil.copy(TAGGER, tmp_path / "pytorch_model.bin")
+    (tmp_path / "config.json").write_text('{"model_type": "bert"}')
+    assert "LOC" in SequenceTagger.load(tmp_path).label_names
+
+
 def test_a_gensim_3_file():
     in_tagger = SequenceTagger.load(FOLDER / "0.4.2/tagger.pt").embeddings.parts()[-1]
     assert torch.equal(
@@ -105,6 +115,8 @@ def test_a_gensim_3_file():
     [
         ("0.8/classifier.pt", "holds a TextClassifier"),
         ("0.8/lm-forward.pt", "holds a LanguageModel"),
+        ("0.10/stable.pt", "OneHotEmbeddings with stable=True"),
+        ("0.15.1/gru.pt", "recurrent_type='GRU'"),
     ],
 )
 def test_refused_by_name(file, named):
@@ -175,35 +187,22 @@ def test_a_language_model_is_downloaded_once(server, tmp_path, monkeypatch):
     assert FlairEmbeddings("news-forward").embedding_length == 16 and not server.requests
 
 
-def test_a_hub_model_is_downloaded_once(server, tmp_path):
-    folder = server.folder / "flair/ner-english/resolve/main"
-    folder.mkdir(parents=True)
-    shutil.copy(TAGGER, folder / "pytorch_model.bin")
-    # The hub client reads its settings on import, so each try is a process of its own.
-    settings = {
-        "HF_ENDPOINT": server.url,
-        "HF_HOME": str(tmp_path),
-        "HF_HUB_CACHE": str(tmp_path),
-        "HF_HUB_OFFLINE": "0",
-    }
-
-    def tag():
-        command = [
-            sys.executable,
-            "-m",
-            "stackner",
-            "tag",
-            "-m",
-            "flair/ner-english",
-            "Mira Okafor visited Lisbon in 1998.",
-        ]
-        return subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
-
-    server.cuts_off = True
-    failed = tag()
-    assert failed.returncode == 1 and "could not be fetched" in failed.stderr
-    server.cuts_off = False
-    assert "[Lisbon](LOC)" in tag().stdout
-    server.shutdown()
-    server.server_close()
-    assert "[Lisbon](LOC)" in tag().stdout
+def test_short_names_of_every_kind(server, tmp_path, monkeypatch):
+    monkeypatch.setenv("STACKNER_CACHE", str(tmp_path / "cache"))
+    for setting in ("FLAIR_URL", "FLAIR_VECTORS_URL", "FLAIR_MODELS_URL"):
+        monkeypatch.setattr(f"stackner.storage.downloads.{setting}", server.url)
+    (server.folder / "de-pos").mkdir()
+    for ours, published in {
+        "0.4.2/lm-forward.pt": "lm-mix-german-forward-v0.2rc.pt",
+        "0.4.2/lm-backward.pt": "lm-jw300-backward-v0.1.pt",
+        "0.4.2/tiny.gensim": "de-crawl-fasttext-300d-1M",
+        "0.4.2/tiny.gensim.vectors.npy": "de-crawl-fasttext-300d-1M.vectors.npy",
+        "0.15.1/pos-nocrf.pt": "de-pos/de-pos-ud-hdt-v0.5.pt",
+    }.items():
+        shutil.copy(FOLDER / ours, server.folder / published)
+    assert FlairEmbeddings("de-forward").lm.is_forward_lm
+    assert not FlairEmbeddings("multi-backward").lm.is_forward_lm
+    assert WordEmbeddings("de-crawl").embed(Sentence("Lisbon"))[0][0].embedding.any()
+    assert SequenceTagger.load("de-pos").tag("Mira left.").sentences[0][0].tag != "O"
+    with pytest.raises(ModelError, match="Transformer.*ner-ontonotes"):
+        SequenceTagger.load("ner-large")

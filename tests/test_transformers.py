@@ -1,4 +1,4 @@
-"""Tiny BERT and RoBERTa models, with the transformers library as the oracle."""
+"""Tiny Transformers of several families, with the transformers library as the oracle."""
 
 import json
 import shutil
@@ -7,6 +7,8 @@ import sys
 import numpy as np
 import pytest
 import torch
+from conftest import SAMPLES
+from safetensors.torch import load_file, save_file
 
 from stackner import (
     Classifier,
@@ -24,28 +26,120 @@ from stackner.embeddings.transformer import _window_starts
 
 transformers = pytest.importorskip("transformers")
 WORDS = "Mira Holt left the harbour , Zoë .".split()
+TEXT = "Mira Holt left the harbour, Zoë."
+FAMILIES = {
+    "ModernBert": {"cls_token_id": 0, "sep_token_id": 2},
+    "GPT2": {"pad_token_id": None},
+    "XLNet": {"d_inner": 24, "d_head": 8},
+}
 
 
-def reference(folder, task, text):
-    tokenizer = transformers.AutoTokenizer.from_pretrained(folder, add_prefix_space=True)
-    inputs = tokenizer(text, is_split_into_words=isinstance(text, list), return_tensors="pt")
-    model = getattr(transformers, f"AutoModelFor{task}Classification").from_pretrained(folder)
-    return model(**inputs).logits[0].softmax(-1).detach().numpy(), inputs.word_ids()
+def save_tiny(folder, family, task, labels=("I-PER", "O", "B-PER"), **settings):
+    """With a byte-level tokenizer that transformers has no class of its own for."""
+    from tokenizers import ByteLevelBPETokenizer, processors
+
+    pieces = ByteLevelBPETokenizer()
+    specials = ["<s>", "<pad>", "</s>"]
+    pieces.train(str(SAMPLES / "text.txt"), 400, show_progress=False, special_tokens=specials)
+    frame = {"GPT2": "$A", "XLNet": "$A </s> <s>:2"}.get(family, "<s> $A </s>")
+    pieces.post_processor = processors.TemplateProcessing(
+        frame, special_tokens=[("<s>", 0), ("</s>", 2)]
+    )
+    transformers.PreTrainedTokenizerFast(
+        tokenizer_object=pieces._tokenizer,
+        model_input_names=[
+            "input_ids",
+            "attention_mask",
+            *["token_type_ids"] * (family == "XLNet"),
+        ],
+    ).save_pretrained(folder)
+    shape = {"vocab_size": 400, "hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
+    shape |= {"intermediate_size": 24, "initializer_range": 0.3, "pad_token_id": 1}
+    shape |= {"bos_token_id": 0, "eos_token_id": 2, "id2label": dict(enumerate(labels))}
+    config = getattr(transformers, f"{family}Config")(**shape | FAMILIES.get(family, {}) | settings)
+    getattr(transformers, f"{family}For{task}Classification")(config).save_pretrained(folder)
+    return folder
 
 
-@pytest.mark.parametrize("converted", [False, True])
-def test_hub_classifiers_give_their_own_probabilities(tiny_transformer, converted, tmp_path):
-    for task, text in [("Token", WORDS), ("Sequence", "Mira didn't like the harbour.")]:
-        folder = tiny_transformer / f"For{task}Classification"
-        expected, owners = reference(folder, task, text)
-        if task == "Token":
-            expected = expected[[owners.index(word) for word in range(len(WORDS))]]
-        model = Classifier.load(folder)
-        if converted:
-            model.save(tmp_path / task)
-            model = Classifier.load(tmp_path / task)
-        found, _ = model.predictions([Sentence(text), Sentence("Oslo")])
-        assert found.distributions == pytest.approx(np.atleast_2d(expected), abs=1e-5)
+def assert_scores_as_pipeline(model, folder, task):
+    sentence = Sentence(TEXT)
+    model.predict([sentence, Sentence(TEXT[5:])], return_probabilities_for_all_classes=True)
+    if task == "Sequence":
+        found = transformers.pipeline("text-classification", str(folder))(TEXT, top_k=None)
+        expected = {each["label"]: each["score"] for each in found}
+        assert {x.value: x.score for x in sentence.labels} == pytest.approx(expected, abs=1e-5)
+        return
+    pieces = transformers.pipeline("token-classification", str(folder))(TEXT, ignore_labels=[])
+    for token, previous_end in zip(sentence, [0, *(each.end for each in sentence)], strict=False):
+        piece = next(piece for piece in pieces if piece["end"] > previous_end)
+        best = max(token.get_tags_proba_dist("ner"), key=lambda label: label.score)
+        assert (best.value, best.score) == (
+            piece["entity"],
+            pytest.approx(piece["score"], abs=1e-5),
+        )
+
+
+@pytest.mark.parametrize("task", ["Token", "Sequence"])
+def test_hub_classifiers_give_their_own_probabilities(tiny_transformer, task):
+    folder = tiny_transformer / f"For{task}Classification"
+    assert_scores_as_pipeline(Classifier.load(folder), folder, task)
+
+
+@pytest.mark.parametrize("task", ["Token", "Sequence"])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_other_families_also_after_saving(family, task, tmp_path):
+    folder = save_tiny(tmp_path / "source", family, task)
+    Classifier.load(folder).save(tmp_path / "saved")
+    assert_scores_as_pipeline(Classifier.load(tmp_path / "saved"), folder, task)
+
+
+def test_bare_labels_make_the_spans_of_pipeline(tmp_path):
+    folder, text = save_tiny(tmp_path, "Bert", "Token", ["O", "PER", "LOC"]), "a in the of to a the"
+    found = transformers.pipeline("ner", str(folder), aggregation_strategy="simple")(text)
+    spans = Classifier.load(folder).tag(text).get_spans("ner")
+    assert [(span.end, span.tag) for span in spans] == [
+        (e["end"], e["entity_group"]) for e in found
+    ]
+    assert any(len(span) > 1 for span in spans)
+
+
+def test_embeddings_read_words_with_their_spaces(tmp_path):
+    folder = save_tiny(tmp_path, "Bert", "Token")
+    inputs = transformers.AutoTokenizer.from_pretrained(folder)("in the town", return_tensors="pt")
+    states = transformers.AutoModel.from_pretrained(folder)(**inputs).last_hidden_state[0]
+    (sentence,) = TransformerWordEmbeddings(folder).embed(Sentence(["in", "the", "town"]))
+    torch.testing.assert_close(sentence[1].embedding, states[inputs.char_to_token(3)])
+
+
+def test_what_cannot_be_reproduced_is_refused_with_its_cause(tmp_path, monkeypatch):
+    def refuses(folder, cause):
+        with pytest.raises(ModelError, match=cause):
+            Classifier.load(folder)
+
+    refuses(save_tiny(tmp_path / "a", "Bert", "Sequence", problem_type="regression"), "regression")
+    folder = save_tiny(tmp_path / "b", "ModernBert", "Token")
+    with monkeypatch.context() as patch:  # a head that does something after its last layer
+        kind = transformers.ModernBertForTokenClassification
+        forward = kind.forward
+
+        def squashed(self, **inputs):
+            output = forward(self, **inputs)
+            return type(output)(logits=output.logits.tanh())
+
+        patch.setattr(kind, "forward", squashed)
+        refuses(folder, "cannot reproduce")
+    folder = save_tiny(tmp_path / "c", "Bert", "Token")
+    weights = load_file(folder / "model.safetensors")
+    del weights["classifier.weight"]
+    save_file(weights, folder / "model.safetensors", {"format": "pt"})
+    refuses(folder, "lacks weights, such as classifier.weight")
+    for file in folder.glob("tokenizer*"):
+        file.unlink()
+    refuses(folder, "no (vocabulary for its|usable) tokenizer")
+    (folder / "spm.model").write_bytes(b"")
+    refuses(folder, "sentencepiece")
+    transformers.ByT5Tokenizer().save_pretrained(folder)
+    refuses(folder, "slow tokenizer")
 
 
 def test_every_piece_has_a_window_with_a_margin():

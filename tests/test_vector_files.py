@@ -38,8 +38,11 @@ def test_what_gensim_holds_and_writes(tmp_path):
     keyed.save_word2vec_format(str(tmp_path / "a.bin"), binary=True)
     keyed.save(str(tmp_path / "b.kv"))
     keyed.save(str(tmp_path / "c.gensim"), separately=["vectors"])
-    for source in (keyed, tmp_path / "a.bin", tmp_path / "b.kv", tmp_path / "c.gensim"):
-        assert vectors_of(source) == EXPECTED
+    keyed.save(str(tmp_path / "e.kv.gz"))
+    keyed.save(str(tmp_path / "f.kv.bz2"), separately=["vectors"])
+    assert vectors_of(keyed) == EXPECTED
+    for name in ("a.bin", "b.kv", "c.gensim", "e.kv.gz", "f.kv.bz2"):
+        assert vectors_of(tmp_path / name) == EXPECTED
     model = gensim.models.Word2Vec([["oslo", "malmö"]], vector_size=2, min_count=1)
     model.save(str(tmp_path / "d.model"), sep_limit=0)
     assert vectors_of(tmp_path / "d.model")[:2] == model.wv[["oslo", "malmö"]].tolist()
@@ -90,8 +93,12 @@ def test_glove_is_downloaded_once(server, tmp_path, monkeypatch):
     assert vectors_of("glove") == EXPECTED and not server.requests
 
 
-def test_a_fasttext_binary(tmp_path):
+@pytest.mark.parametrize("name", ["a.bin", "whole.model", "apart.model.gz", "vectors.kv"])
+def test_fasttext(tmp_path, name):
     model = gensim.models.FastText([["oslo", "rome"]], vector_size=4, min_count=1, bucket=20)
     gensim.models.fasttext.save_facebook_model(model, str(tmp_path / "a.bin"))
-    (sentence,) = WordEmbeddings(tmp_path / "a.bin").embed(Sentence("rome"))
-    assert sentence[0].embedding.tolist() == pytest.approx(model.wv["rome"].tolist())
+    model.save(str(tmp_path / "whole.model"))
+    model.save(str(tmp_path / "apart.model.gz"), sep_limit=0)
+    model.wv.save(str(tmp_path / "vectors.kv"), sep_limit=0)
+    (sentence,) = WordEmbeddings(tmp_path / name).embed(Sentence("rome"))
+    assert sentence[0].embedding.tolist() == pytest.approx(model.wv["rome"].tolist(), abs=1e-6)

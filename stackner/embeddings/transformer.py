@@ -18,6 +18,11 @@ from stackner.text.normalize import normalize
 _POOLINGS = ("first", "last", "first_last", "mean")
 
 
+def _refuse_truncating(allow_long_sentences: bool) -> None:
+    if not allow_long_sentences:
+        raise ValueError("Long text is read in windows, never cut. Leave out allow_long_sentences.")
+
+
 class _Pretrained(Embeddings):
     """What the word and document forms share."""
 
@@ -56,8 +61,10 @@ class TransformerWordEmbeddings(_Pretrained, TokenEmbeddings):
         fine_tune: bool = True,
         use_context: bool = False,
         layer_mean: bool = True,
+        allow_long_sentences: bool = True,
     ) -> None:
         super().__init__()
+        _refuse_truncating(allow_long_sentences)
         if subtoken_pooling not in _POOLINGS:
             raise ValueError(f"subtoken_pooling is one of {', '.join(_POOLINGS)}.")
         self._adopt(model, fine_tune)
@@ -74,9 +81,13 @@ class TransformerWordEmbeddings(_Pretrained, TokenEmbeddings):
     def _embed(self, batch: Batch, network: Callable[..., Any]) -> Tensor:
         windows: list[np.ndarray] = []
         places = []  # for each piece that is needed: its window, its place there, and its row
+        attached_rows = _attached_words(batch)
         for passage, word_indices, rows in batch.passages(self.reads_context):
-            pieces, edges = self.encoder.pieces_of_words([w for words in passage for w in words])
-            needed, owners = self._needed_pieces(edges[word_indices], edges[word_indices + 1])
+            words = [word for sentence_words in passage for word in sentence_words]
+            # The spacing of a sentence's neighbours is not known, so in context it counts for none.
+            is_attached = np.zeros(len(words), bool) if self.reads_context else attached_rows[rows]
+            pieces, firsts, stops = self.encoder.pieces_of_words(words, is_attached)
+            needed, owners = self._needed_pieces(firsts[word_indices], stops[word_indices])
             starts = _window_starts(needed, len(pieces), self.encoder.window)
             distinct, window_of = np.unique(starts, return_inverse=True)
             places.append(np.stack([window_of + len(windows), needed - starts, rows[owners]]))
@@ -88,7 +99,8 @@ class TransformerWordEmbeddings(_Pretrained, TokenEmbeddings):
             slots[group] = np.arange(len(group))
             found.append(np.flatnonzero(slots[window_of] >= 0))
             at = slots[window_of[found[-1]]], offsets[found[-1]] + self.encoder.first_piece
-            layers = output.hidden_states or [output.last_hidden_state]
+            last = "logits" if self.encoder.has_token_head else "last_hidden_state"
+            layers = output.hidden_states or [output[last]]
             chosen = [layers[layer][at].float() for layer in self.layers]
             states.append(torch.stack(chosen).mean(0) if self.layer_mean else torch.cat(chosen, 1))
         order = np.concatenate(found)
@@ -109,6 +121,13 @@ class TransformerWordEmbeddings(_Pretrained, TokenEmbeddings):
         return np.concatenate([ends[name] for name in names]), np.tile(words, len(names))
 
 
+def _attached_words(batch: Batch) -> np.ndarray:
+    """`[tokens]`: whether each follows the one before it with no space."""
+    starts = np.concatenate([sentence.starts for sentence in batch.sentences])
+    ends = starts + [len(word) for sentence in batch.sentences for word in sentence.words]
+    return starts == np.roll(ends, 1)
+
+
 def _window_starts(pieces: np.ndarray, total: int, window: int) -> np.ndarray:
     """Where the window that answers for each piece begins. Neighbours share a quarter or more."""
     if total <= window:
@@ -122,9 +141,20 @@ class TransformerDocumentEmbeddings(_Pretrained, DocumentEmbeddings):
     """A text is the state of the model's opening token, averaged over windows if it is long."""
 
     def __init__(
-        self, model: PathLike | HubEncoder = "google-bert/bert-base-uncased", fine_tune: bool = True
+        self,
+        model: PathLike | HubEncoder = "google-bert/bert-base-uncased",
+        fine_tune: bool = True,
+        layers: str = "-1",
+        layer_mean: bool = False,
+        allow_long_sentences: bool = True,
     ) -> None:
         super().__init__()
+        _refuse_truncating(allow_long_sentences)
+        if str(layers) != "-1":  # with one layer, `layer_mean` changes nothing
+            raise ValueError(
+                "A text's vector comes from the last layer. For other layers, use "
+                "DocumentPoolEmbeddings([TransformerWordEmbeddings(model, layers)])."
+            )
         self._adopt(model, fine_tune)
         self.embedding_length = self.encoder.width
 

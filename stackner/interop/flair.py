@@ -24,13 +24,18 @@ from stackner.interop.flair_fields import (
 from stackner.models import SequenceTagger, TextClassifier
 from stackner.nn.heads import CRFHead
 from stackner.nn.model import Model
-from stackner.storage.pickles import MALFORMED
+from stackner.storage.pickles import MALFORMED, Record
 from stackner.storage.torch_files import read_torch_file
 
 
 def load_flair(path: Path) -> Model:
     try:
         state = read_torch_file(path)
+        if isinstance(state, Record) and state.path.startswith("flair."):
+            raise ModelError(
+                f"{path} holds a whole pickled {class_name(state)}, as a training checkpoint does. "
+                "Load best-model.pt or final-model.pt, or a file that the model's `save` wrote."
+            )
         if not isinstance(state, dict) or "state_dict" not in state:
             raise ModelError(f"{path} is a torch file but not a Flair model. Check the source.")
         weights = weights_of(state["state_dict"])
@@ -61,6 +66,9 @@ def _tagger(state: Fields, weights: dict[str, Tensor], path: Path) -> SequenceTa
     is_old = "transitions" in weights or "beta" in state or "weight_dict" not in state
     if is_old:  # later releases save this state but no longer use it
         require("SequenceTagger", state, train_initial_hidden_state=False)
+    rnn_type = state.get("rnn_type", "LSTM")
+    if state["use_rnn"] and rnn_type not in ("LSTM", "GRU"):
+        raise Unsupported(f"SequenceTagger with rnn_type={rnn_type!r}")
     items, use_crf = items_of(state["tag_dictionary"]), state["use_crf"]
     edges = ("<START>", "<STOP>") if use_crf else ()
     kept = [index for index, item in enumerate(items) if item not in edges]
@@ -71,7 +79,8 @@ def _tagger(state: Fields, weights: dict[str, Tensor], path: Path) -> SequenceTa
         state["tag_type"],
         hidden_size=state["hidden_size"],
         use_rnn=state["use_rnn"],
-        rnn_type=state.get("rnn_type", "LSTM"),
+        rnn_type=rnn_type,
+        bidirectional="rnn.weight_hh_l0_reverse" in weights,
         rnn_layers=state["rnn_layers"],
         use_crf=use_crf,
         tag_format=OLD_FORMAT if is_old else NEW_FORMAT,
@@ -89,7 +98,8 @@ def _tagger(state: Fields, weights: dict[str, Tensor], path: Path) -> SequenceTa
     )
     if isinstance(tagger.head, CRFHead):
         to_from = weights["transitions" if "transitions" in weights else "crf.transitions"]
-        sources, targets = ([*kept, items.index(edge)] for edge in edges)
+        # Before 0.8, a dictionary could lack the edges, which then counted as its first item.
+        sources, targets = ([*kept, items.index(edge) if edge in items else 0] for edge in edges)
         tagger.head.load_state_dict({"transitions": to_from.T[sources][:, targets]})
     return tagger
 
@@ -97,7 +107,9 @@ def _tagger(state: Fields, weights: dict[str, Tensor], path: Path) -> SequenceTa
 def _classifier(state: Fields, weights: dict[str, Tensor], path: Path) -> TextClassifier:
     if class_name(state) not in ("", "TextClassifier"):
         raise Unsupported(class_name(state))
-    threshold = state.get("multi_label_threshold") or 0.5
+    if "decoder" in state and class_name(state["decoder"]) != "Linear":
+        raise Unsupported(f"TextClassifier with a {class_name(state['decoder'])}")
+    threshold = state.get("multi_label_threshold", 0.5)
     if isinstance(threshold, dict):
         if len(set(threshold.values())) > 1:
             raise Unsupported("TextClassifier with a threshold for each label")

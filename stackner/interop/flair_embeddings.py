@@ -21,6 +21,7 @@ from stackner.embeddings import (
 )
 from stackner.embeddings.character import ImportedCharacterEmbeddings
 from stackner.embeddings.word import WordTable
+from stackner.errors import ModelError
 from stackner.interop.flair_fields import (
     Fields,
     Unsupported,
@@ -30,6 +31,7 @@ from stackner.interop.flair_fields import (
     items_of,
     require,
     under,
+    weights_of,
 )
 from stackner.nn.language_model import LanguageModel
 from stackner.storage.pickles import Record
@@ -37,7 +39,9 @@ from stackner.storage.vector_files import from_gensim_record
 
 
 def language_model(fields: Fields, weights: dict[str, Tensor]) -> LanguageModel:
-    require("LanguageModel", fields)
+    # Releases spell `recurrent_type` in either case, or leave it out: the weights tell.
+    if len(weights["rnn.weight_hh_l0"]) != 4 * fields["hidden_size"]:
+        raise Unsupported("LanguageModel with recurrent_type='GRU'")
     items = items_of(fields["dictionary"])
     model = LanguageModel(
         Dictionary(items[0] == UNKNOWN, items),
@@ -51,21 +55,25 @@ def language_model(fields: Fields, weights: dict[str, Tensor]) -> LanguageModel:
 
 
 def _parts(
-    value: Record | Fields, weights: dict[str, Tensor], path: Path
+    value: Record | Fields, weights: dict[str, Tensor], path: Path, number: str = ""
 ) -> Iterator[tuple[str, TokenEmbeddings]]:
-    """Each embedding of a possibly nested stack, with the name that Flair sorts it by."""
+    """Each embedding of a possibly nested stack, with the name that Flair sorts it by.
+
+    `number` is what a stack that Flair builds anew on loading puts before this one's own name.
+    """
     kind, fields = class_name(value), fields_of(value)
     require(kind, fields)
     if kind == "StackedEmbeddings":
         for index, part in enumerate(fields["embeddings"]):
-            yield from _parts(part, under(weights, f"list_embedding_{index}."), path)
+            inside = under(weights, f"list_embedding_{index}.")
+            yield from _parts(part, inside, path, f"{index}-" if "is_rebuilt" in fields else "")
     elif kind in ("FlairEmbeddings", "CharLMEmbeddings"):
         model = language_model(
             fields_of(fields.get("model_params") or fields["lm"]), under(weights, "lm.")
         )
         model.requires_grad_(False)
         yield (
-            fields["name"],
+            number + fields["name"],
             FlairEmbeddings(model, with_whitespace=fields.get("with_whitespace", True)),
         )
     elif kind == "PooledFlairEmbeddings":
@@ -74,7 +82,7 @@ def _parts(
         yield name, inner
         settings = fields["pooling"], fields["only_capitalized"]
         pool = PooledFlairEmbeddings(inner, *settings, pool_only=True)  # type: ignore[arg-type]
-        yield fields.get("name", f"{name}-context"), pool
+        yield number + fields.get("name", f"{name}-context"), pool
     elif kind == "CharacterEmbeddings":
         table, rnn = weights["char_embedding.weight"], under(weights, "char_rnn.")
         items = items_of(fields.get("char_dictionary") or fields["path_to_char_dict"])
@@ -82,10 +90,10 @@ def _parts(
         characters = ImportedCharacterEmbeddings(Dictionary(False, items), *sizes)
         characters.table.load_state_dict({"weight": table})
         fill_directions(characters.directions, rnn)
-        yield fields.get("name", "Char"), characters
+        yield number + fields.get("name", "Char"), characters
     elif kind == "WordEmbeddings":
         require(kind, fields, field=None)
-        yield fields["name"], WordEmbeddings(_word_table(fields, weights, path))
+        yield number + fields["name"], WordEmbeddings(_word_table(fields, weights, path))
     elif kind == "OneHotEmbeddings":
         require(kind, fields, field="text")
         table, items = weights["embedding_layer.weight"], items_of(fields["vocab_dictionary"])
@@ -93,14 +101,24 @@ def _parts(
         if items[0] != UNKNOWN:  # Flair gives unknown words row 0, whatever it stands for
             table = torch.cat([table[:1], table])
         embeddings.table.load_state_dict({"weight": table})
-        yield fields.get("name", "one-hot-text"), embeddings
+        yield number + fields.get("name", "one-hot-text"), embeddings
     else:
         raise Unsupported(kind)
 
 
 def _word_table(fields: Fields, weights: dict[str, Tensor], path: Path) -> WordTable:
-    if "embedding.weight" not in weights:
+    if "precomputed_word_embeddings" in fields:
         return WordTable.of(*from_gensim_record(fields["precomputed_word_embeddings"], path))
+    if "embedding" in fields and "embedding.weight" not in weights:
+        # When 0.10 and 0.11 save an older model again, its matrix is only in the pickled object.
+        weights = {
+            "embedding.weight": weights_of(fields["embedding"].state["_parameters"])["weight"]
+        }
+    if "embedding.weight" not in weights:
+        raise ModelError(
+            f"{path} has no word vectors: Flair 0.12 leaves them out when it saves an older model "
+            "again, and cannot load the result itself. Load the older file."
+        )
     matrix, rows = weights["embedding.weight"], fields["vocab"]
     table = WordTable.of(list(rows), matrix[list(rows.values())].numpy())
     table.matrix[-1] = matrix[len(rows)]
@@ -123,8 +141,9 @@ def document_embeddings(
     if fields.get("fine_tune_mode") == "nonlinear":
         raise Unsupported(f"{kind} with fine_tune_mode='nonlinear'")
     stack = fields["embeddings"]
-    if isinstance(stack, list):
-        stack = {"__cls__": "StackedEmbeddings", "embeddings": stack}
+    if not isinstance(stack, Record):
+        parts = stack if isinstance(stack, list) else stack["embeddings"]
+        stack = {"__cls__": "StackedEmbeddings", "embeddings": parts, "is_rebuilt": True}
     words = token_embeddings(stack, under(weights, "embeddings."), path)
     built: DocumentPoolEmbeddings | DocumentRNNEmbeddings
     if kind == "DocumentPoolEmbeddings":

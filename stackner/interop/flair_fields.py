@@ -12,9 +12,9 @@ Fields = dict[str, Any]
 # Settings that change results, with the only values that stackner reproduces.
 _REPRODUCED: Fields = {
     "stable": False,
+    "layer_norm": None,  # the only trace of `stable` in some releases' objects
     "tokenized_lm": True,
     "is_lower": False,
-    "recurrent_type": "LSTM",
 }
 
 
@@ -46,7 +46,8 @@ def under(weights: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
 def require(owner: str, fields: Fields, **reproduced: Any) -> None:
     for name, value in (_REPRODUCED | reproduced).items():
         if fields.get(name, value) != value:
-            raise Unsupported(f"{owner} with {name}={fields[name]!r}")
+            shown = "stable=True" if name == "layer_norm" else f"{name}={fields[name]!r}"
+            raise Unsupported(f"{owner} with {shown}")
 
 
 def items_of(dictionary: Record) -> list[str]:

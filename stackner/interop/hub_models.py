@@ -2,16 +2,20 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
+from torch import Tensor, nn
 
-from stackner.data import Dictionary
+from stackner.data import Dictionary, Sentence
+from stackner.data.batch import Batch
 from stackner.data.imported_tags import HUB_FORMAT
 from stackner.embeddings.transformer import TransformerDocumentEmbeddings, TransformerWordEmbeddings
 from stackner.errors import ModelError
 from stackner.files import open_text
 from stackner.models import Classifier, SequenceTagger, TextClassifier
-from stackner.nn.hub_encoder import HubEncoder, last_linear, read_pretrained
+from stackner.nn.hub_encoder import PROBE, HubEncoder, last_linear, read_pretrained
 from stackner.schemes import has_prefix
 
 _TASKS = ("ForTokenClassification", "ForSequenceClassification")
@@ -32,20 +36,24 @@ def load_transformers(folder: Path) -> Classifier:
         )
     network, tokenizer = read_pretrained(folder, f"AutoModel{task}")
     config, output = network.config, last_linear(network)[1]
-    labels = Dictionary(False, [config.id2label[index] for index in range(output.out_features)])
-    if len(labels) != output.out_features or len(labels) < 2:
-        raise ModelError(f"{folder} needs two or more labels with different names in config.json.")
-    with torch.random.fork_rng(devices=[]):
-        if task == "ForSequenceClassification":
-            model: SequenceTagger | TextClassifier = TextClassifier(
-                TransformerDocumentEmbeddings(HubEncoder.of(network, tokenizer, pools=True)),
-                "sentiment" if {label.lower() for label in labels} <= _SENTIMENTS else "label",
-                labels,
-                multi_label=config.problem_type == "multi_label_classification",
-            )
-        else:
-            model = SequenceTagger(
-                TransformerWordEmbeddings(HubEncoder.of(network.base_model, tokenizer)),
+    if config.problem_type == "regression" or config.num_labels < 2:
+        raise ModelError(
+            f"{folder} holds a regression model, which gives numbers rather than labels. Run it "
+            "with transformers."
+        )
+    names = [config.id2label[index] for index in range(config.num_labels)]
+    is_tagger = task == "ForTokenClassification"
+    if is_tagger and "O" in names:  # `pipeline` joins neighbours that have the same bare label
+        names = [name if name == "O" or has_prefix(name) else f"I-{name}" for name in names]
+    labels = Dictionary(False, names)
+    if len(labels) != len(names):
+        raise ModelError(f"{folder} has two labels of one name. Rename one in config.json.")
+    with torch.random.fork_rng(devices=[]), torch.no_grad():
+        own_scores = network(**tokenizer(PROBE, return_tensors="pt")).logits[0]
+        encoder = HubEncoder.of(network, tokenizer, not is_tagger, is_tagger)
+        if is_tagger:
+            model: SequenceTagger | TextClassifier = SequenceTagger(
+                TransformerWordEmbeddings(encoder),
                 labels,
                 "ner" if any(map(has_prefix, labels)) else "label",
                 use_rnn=False,
@@ -55,6 +63,32 @@ def load_transformers(folder: Path) -> Classifier:
                 word_dropout=0.0,
                 locked_dropout=0.0,
             )
+        else:
+            model = TextClassifier(
+                TransformerDocumentEmbeddings(encoder),
+                "sentiment" if {label.lower() for label in labels} <= _SENTIMENTS else "label",
+                labels,
+                multi_label=config.problem_type == "multi_label_classification",
+            )
+        if not _scores_alike(model.embeddings.eval(), output, own_scores):
+            raise ModelError(
+                f"{folder} holds a {architecture}, whose scores stackner cannot reproduce. Run it "
+                "with transformers."
+            )
     model.output.load_state_dict({"bias": torch.zeros(len(labels))} | output.state_dict())
     model.facts["trained_labels"] = model.label_names
     return model.eval()
+
+
+def _scores_alike(embeddings: Any, output: nn.Linear, own_scores: Tensor) -> bool:
+    """Whether the rebuilt model scores the probe sentence as the original did."""
+    encoder = embeddings.encoder
+    sentence = Sentence(PROBE, use_tokenizer=False)
+    if encoder.has_token_head:
+        firsts = encoder.pieces_of_words(sentence.words, np.zeros(len(sentence), bool))[1]
+        own_scores = own_scores[firsts + encoder.first_piece]
+    try:
+        scores = output(embeddings(Batch([sentence])))
+        return torch.allclose(scores, own_scores, rtol=1e-3, atol=1e-3)
+    except (RuntimeError, ValueError, TypeError, IndexError):  # a head that does more than score
+        return False

@@ -1,6 +1,7 @@
-"""Fetching published models once, and reusing them without a network."""
+"""Fetching published models and corpora, and reusing them without a network."""
 
 import http.client
+import json
 import os
 import re
 import shutil
@@ -9,38 +10,46 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from stackner.errors import DownloadError, NotFoundError
+from stackner.errors import DownloadError, ModelError, NotFoundError
 from stackner.files import PathLike, replacing
+from stackner.storage import flair_names
+from stackner.storage.flair_names import LANGUAGE_MODELS as FLAIR_LANGUAGE_MODELS
+from stackner.storage.flair_names import TAGGERS as FLAIR_TAGGERS
+from stackner.storage.torch_files import is_flair_file
 
 FLAIR_URL = "https://flair.informatik.hu-berlin.de/resources/embeddings/flair"
-FLAIR_LANGUAGE_MODELS = {
-    "news-forward": "news-forward-0.4.1.pt",
-    "news-backward": "news-backward-0.4.1.pt",
-    "news-forward-fast": "lm-news-english-forward-1024-v0.2rc.pt",
-    "news-backward-fast": "lm-news-english-backward-1024-v0.2rc.pt",
-}
-# Flair's short names, less `ner` and `upos`, which are stackner's own.
-FLAIR_TAGGERS = {
-    "ner-fast": "flair/ner-english-fast",
-    "ner-ontonotes-fast": "flair/ner-english-ontonotes-fast",
-    "ner-multi": "flair/ner-multi",
-    "de-ner": "flair/ner-german",
-    "pos": "flair/pos-english",
-    "chunk": "flair/chunk-english",
-}
-_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*(?<!\.pt)(?<!\.bin)(?<!\.safetensors)")
-_WEIGHTS = ("model.safetensors", "pytorch_model.bin")
-_TOKENIZER_FILES = (
-    "tokenizer.json tokenizer_config.json special_tokens_map.json added_tokens.json vocab.txt "
-    "vocab.json merges.txt spm.model spiece.model sentencepiece.bpe.model"
+FLAIR_VECTORS_URL = "https://flair.informatik.hu-berlin.de/resources/embeddings/token"
+FLAIR_MODELS_URL = "https://nlp.informatik.hu-berlin.de/resources/models"
+
+_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*(?<!\.pt)(?<!\.bin)(?<!\.safetensors)(@\w[\w./-]*)?")
+_CONFIG = "config.json"
+_WEIGHTS = (
+    "model.safetensors",
+    "model.safetensors.index.json",
+    "pytorch_model.bin",
+    "pytorch_model.bin.index.json",
+)
+_VOCABULARIES = (
+    "tokenizer.json vocab.txt vocab.json spm.model spiece.model sentencepiece.bpe.model "
+    "tokenizer.model"
 ).split()
+_TOKENIZER_SETTINGS = (
+    "tokenizer_config.json special_tokens_map.json added_tokens.json merges.txt".split()
+)
 _TIMEOUT_SECONDS = 60
 
 
 def fetch(name: str) -> Path | None:
     """The cached file or folder of a published model, or None if `name` cannot be one."""
-    if name in FLAIR_LANGUAGE_MODELS:
-        return _from_flair(FLAIR_LANGUAGE_MODELS[name])
+    if file := FLAIR_LANGUAGE_MODELS.get(name):
+        return cached_file(f"{FLAIR_URL}/{file}", file)
+    if file := flair_names.MODELS.get(name):
+        return cached_file(f"{FLAIR_MODELS_URL}/{file}", Path(file).name)
+    if name in flair_names.TRANSFORMER_MODELS:
+        raise ModelError(
+            f"Flair's {name!r} is built on a Transformer, which stackner cannot import from Flair. "
+            "Use ner or ner-ontonotes, or the hub id of a transformers token classifier."
+        )
     repository = FLAIR_TAGGERS.get(name, name)
     owner = repository.split("/")[0]
     # A slip in a path under a local folder is not sent to the hub.
@@ -49,9 +58,17 @@ def fetch(name: str) -> Path | None:
     return None
 
 
-def _from_flair(file_name: str) -> Path:
-    cache = Path(os.environ.get("STACKNER_CACHE") or Path.home() / ".cache" / "stackner")
-    path, url = cache / file_name, f"{FLAIR_URL}/{file_name}"
+def fetch_flair_vectors(name: str) -> Path | None:
+    """The cached gensim file of Flair's word vectors, or None if it has none of that name."""
+    if (file := flair_names.word_vector_file(name)) is None:
+        return None
+    cached_file(f"{FLAIR_VECTORS_URL}/{file}.vectors.npy", f"{file}.vectors.npy")
+    return cached_file(f"{FLAIR_VECTORS_URL}/{file}", file)
+
+
+def cached_file(url: str, name: str) -> Path:
+    """The file at `url`, downloaded once. `name` is its path inside stackner's cache."""
+    path = Path(os.environ.get("STACKNER_CACHE") or Path.home() / ".cache" / "stackner") / name
     if path.is_file():
         return path
     try:
@@ -62,7 +79,7 @@ def _from_flair(file_name: str) -> Path:
             size = int(reply.headers.get("Content-Length", 0))
             with (
                 part.open("wb") as file,
-                tqdm.wrapattr(file, "write", size, desc=file_name, disable=None) as out,
+                tqdm.wrapattr(file, "write", size, desc=path.name, disable=None) as out,
             ):
                 shutil.copyfileobj(reply, out)
             if part.stat().st_size < size:
@@ -75,48 +92,88 @@ def _from_flair(file_name: str) -> Path:
 
 
 def hub_folder(source: PathLike) -> Path:
-    """A local folder, or the cached one of a hub id."""
-    return Path(source) if Path(source).is_dir() else _from_hub(str(source))
+    """A local folder, or the cached one of a hub id, which may end in `@revision`."""
+    folder = Path(source).expanduser()
+    return folder if folder.is_dir() else _from_hub(str(source))
 
 
-def _from_hub(repository: str) -> Path:
-    from huggingface_hub import errors, try_to_load_from_cache
+def is_transformers_folder(folder: Path) -> bool:
+    """Some of Flair's repositories hold a config.json too."""
+    pickles = [*folder.glob("pytorch_model.bin"), *folder.glob("*.pt")]
+    return (folder / _CONFIG).is_file() and not any(map(is_flair_file, pickles))
 
+
+def weight_files(folder: Path) -> list[Path]:
+    """The one file of a folder's weights, or the shards that its index lists."""
+    first = next((folder / name for name in _WEIGHTS if (folder / name).is_file()), None)
+    if first is None or first.suffix != ".json":
+        return [first] if first else []
     try:
-        cached = {
-            name: Path(path)
-            for name in (*_WEIGHTS, "config.json", *_TOKENIZER_FILES)
-            if isinstance(path := try_to_load_from_cache(repository, name), str)
-        }
-        # A cached model is used as it is, so results do not change from one day to the next.
-        is_whole = "config.json" not in cached or cached.keys() & set(_TOKENIZER_FILES)
-        weights = next((cached[name] for name in _WEIGHTS if name in cached and is_whole), None)
-        if weights is None:
-            for name in _TOKENIZER_FILES if _hub_file(repository, "config.json") else ():
-                _hub_file(repository, name)
-            # The weights come last, so that a folder that has them is whole.
-            weights = next(filter(None, (_hub_file(repository, name) for name in _WEIGHTS)), None)
+        shards = json.loads(first.read_bytes())["weight_map"].values()
+        return sorted({folder / Path(shard).name for shard in shards})
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise ModelError(f"{first} does not list the weights' files. Fetch it again.") from error
+
+
+def _from_hub(source: str) -> Path:
+    from huggingface_hub import errors
+
+    repository, _, revision = source.partition("@")
+    try:
+        folder = _unchanged_copy(repository, revision or None)
+        folder = folder or _download(repository, revision or None)
     except (errors.RepositoryNotFoundError, errors.HFValidationError):
-        weights = None
+        folder = None
     except Exception as error:  # the client passes on the errors of whichever HTTP library it uses
         raise DownloadError(
-            f"{repository!r} is not a file, and could not be fetched from the Hugging Face hub "
+            f"{source!r} is not a file, and could not be fetched from the Hugging Face hub "
             f"({type(error).__name__}). Check the name and the connection, then try again."
         ) from error
-    if weights is None:
+    if folder is None:
         raise NotFoundError(
-            f"{repository!r} is neither a file nor a model on the Hugging Face hub. Check the "
+            f"{source!r} is neither a file nor a model on the Hugging Face hub. Check the "
             "spelling, and log in if the model is private."
         )
-    return weights.parent
+    return folder
 
 
-def _hub_file(repository: str, name: str) -> Path | None:
+def _unchanged_copy(repository: str, revision: str | None) -> Path | None:
+    """A whole cached model, unless one request finds a newer upload. Offline, none does."""
+    from huggingface_hub import try_to_load_from_cache
+
+    for name in (_CONFIG, *_WEIGHTS):
+        if isinstance(cached := try_to_load_from_cache(repository, name, revision=revision), str):
+            folder = Path(cached).parent
+            weights = weight_files(folder)
+            has_vocabulary = any((folder / each).is_file() for each in _VOCABULARIES)
+            is_whole = weights and all(file.is_file() for file in weights)
+            if not is_whole or (is_transformers_folder(folder) and not has_vocabulary):
+                return None
+            newest = _hub_file(repository, revision, name)
+            return folder if newest and newest.parent.name == folder.name else None
+    return None
+
+
+def _download(repository: str, revision: str | None) -> Path | None:
+    if _hub_file(repository, revision, _CONFIG):
+        for name in (*_VOCABULARIES, *_TOKENIZER_SETTINGS):
+            _hub_file(repository, revision, name)
+    # The weights come last, so that a folder that has them is whole.
+    for name in _WEIGHTS:
+        if first := _hub_file(repository, revision, name):
+            for shard in weight_files(first.parent):
+                if shard != first:
+                    _hub_file(repository, revision, shard.name)
+            return first.parent
+    return None
+
+
+def _hub_file(repository: str, revision: str | None, name: str) -> Path | None:
     """None if the repository has no such file."""
     from huggingface_hub import errors, hf_hub_download
 
     try:
-        return Path(hf_hub_download(repository, name))
+        return Path(hf_hub_download(repository, name, revision=revision))
     except Exception as error:
         replies = [getattr(each, "response", None) for each in (error, error.__cause__)]
         is_absent = any(getattr(reply, "status_code", None) == 404 for reply in replies)

@@ -56,6 +56,11 @@ def _array_from(data: bytes, dtype: Record, shape: tuple[int, ...], order: Any) 
     return np.frombuffer(data, element).reshape(shape, order=order)
 
 
+def _scalar(dtype: Record, data: bytes) -> Any:
+    """gensim's vocabularies can hold NumPy's strings and integers."""
+    return _array_from(data, dtype, (), "C").item() if data else ""
+
+
 def as_array(value: Any) -> np.ndarray:
     """The numbers of a pickled NumPy array."""
     return value.value() if isinstance(value, _Array) else value
@@ -66,6 +71,7 @@ _BUILT: dict[str, Callable[..., Any]] = {
     "collections.defaultdict": lambda *_: {},
     "_codecs.encode": lambda text, _: text.encode("latin-1"),  # bytes, in protocol 2
     "numpy.core.multiarray._reconstruct": _Array,
+    "numpy.core.multiarray.scalar": _scalar,
     "numpy.core.numeric._frombuffer": _array_from,
 }
 

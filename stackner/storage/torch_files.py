@@ -1,6 +1,7 @@
 """Reading what `torch.save` wrote, in its zip or its older form, without running any of it."""
 
 import math
+import re
 import struct
 import zipfile
 from dataclasses import dataclass
@@ -56,6 +57,7 @@ class StoredTensor:
 _BUILDERS: dict[str, Any] = {
     "torch._utils._rebuild_tensor_v2": lambda *fields: StoredTensor(*fields[:4]),
     "torch._utils._rebuild_parameter": lambda tensor, *_: tensor,
+    "torch._utils._rebuild_parameter_with_state": lambda tensor, *_: tensor,
 }
 
 
@@ -63,6 +65,12 @@ def is_torch_file(path: Path) -> bool:
     with path.open("rb") as file:
         start = file.read(32)
     return start.startswith(_ZIP_START) or _LEGACY_MAGIC in start
+
+
+def is_flair_file(path: Path) -> bool:
+    """Every release of Flair pickles a dict whose first key is `state_dict`."""
+    with path.open("rb") as file:
+        return re.search(rb"\n(\0\0\0)?state_dict", file.read(1024)) is not None
 
 
 def read_torch_file(path: Path) -> Any:

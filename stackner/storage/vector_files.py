@@ -1,10 +1,13 @@
 """Word vectors: gensim's downloads, and the text, binary and gensim files that people have."""
 
+import bz2
 import contextlib
 import gzip
 import os
 import pickle
 import sys
+import zipfile
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +16,13 @@ import numpy as np
 from stackner.errors import DownloadError, ModelError, NotFoundError
 from stackner.extras import import_extra
 from stackner.files import open_text, require_file
+from stackner.storage.downloads import fetch_flair_vectors
 from stackner.storage.pickles import MALFORMED, InertUnpickler, Record, as_array
 
 Vectors = tuple[list[str], np.ndarray]
 
 _ALIASES = {"glove": "glove-wiki-gigaword-100", "en-glove": "glove-wiki-gigaword-100"}
+_DECOMPRESSORS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open}
 _FASTTEXT_MAGIC = b"\xba\x16\x4f\x2f"
 
 
@@ -29,17 +34,17 @@ def read_vectors(source: Any) -> Vectors:
     is_name = isinstance(source, str) and path.stem == source and not path.is_file()
     path = _download(str(source)) if is_name else require_file(path)
     try:
-        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as stream:
+        with _DECOMPRESSORS.get(path.suffix, open)(path, "rb") as stream:
             start = stream.read(4)
-        if start[:1] == pickle.PROTO:
-            with path.open("rb") as file:
-                return from_gensim_record(InertUnpickler(file).load(), path)
+            if start[:1] == pickle.PROTO:
+                stream.seek(0)
+                return from_gensim_record(InertUnpickler(stream).load(), path)
         if start == _FASTTEXT_MAGIC:
             return _from_keyed_vectors(_gensim("models.fasttext").load_facebook_vectors(str(path)))
         if ".bin" in path.suffixes or path.name.startswith("word2vec-"):
             keyed = _gensim("models").KeyedVectors.load_word2vec_format(str(path), binary=True)
             return _from_keyed_vectors(keyed)
-    except (*MALFORMED, gzip.BadGzipFile) as error:
+    except (*MALFORMED, gzip.BadGzipFile, zlib.error, zipfile.BadZipFile) as error:
         raise ModelError(f"{path} is not a whole vector file ({error}). Fetch it again.") from error
     return _read_text(path)
 
@@ -59,16 +64,35 @@ def _from_keyed_vectors(source: Any) -> Vectors:
 def from_gensim_record(record: Record, path: Path) -> Vectors:
     """From a pickled gensim 3 or 4 object, whose large arrays may lie in files beside `path`."""
     state, prefix = record.state, path.name
-    if "wv" in state:  # a whole Word2Vec model
+    if "wv" in state:  # a whole Word2Vec or FastText model
         state, prefix = state["wv"].state, f"{prefix}.wv"
     words = state.get("index_to_key") or state["index2word"]
-    name = "syn0" if "syn0" in {*state, *state.get("__numpys", ())} else "vectors"
-    if state.get(name) is None:
-        return words, np.load(require_file(path.with_name(f"{prefix}.{name}.npy")))
-    return words, as_array(state[name])
+
+    def array(name: str) -> np.ndarray | None:
+        if state.get(name) is not None or name not in state.get("__numpys", ()):
+            return as_array(state.get(name))
+        if path.suffix not in _DECOMPRESSORS:
+            return np.load(require_file(path.with_name(f"{prefix}.{name}.npy")))
+        with np.load(require_file(path.with_name(f"{prefix}.{name}.npz"))) as archive:
+            return archive["val"]
+
+    for name in ("vectors", "syn0"):  # the second before gensim 3.3
+        if (vectors := array(name)) is not None:
+            return words, vectors[: len(words)]
+    # A FastText model is saved without its vectors: each is the mean of a word's and its n-grams'.
+    own, ngrams = array("vectors_vocab"), array("vectors_ngrams")
+    if own is None or ngrams is None:
+        raise ValueError("it holds no vectors")
+    hashes = _gensim("models.fasttext").ft_ngram_hashes
+    sizes = state["min_n"], state["max_n"], len(ngrams)
+    buckets = (hashes(word, *sizes) if len(ngrams) else [] for word in words)
+    means = [(own[row] + ngrams[at].sum(0)) / (len(at) + 1) for row, at in enumerate(buckets)]
+    return words, np.array(means)
 
 
 def _download(name: str) -> Path:
+    if fetched := fetch_flair_vectors(name):
+        return fetched
     downloader, name = _gensim("downloader"), _ALIASES.get(name, name)
     cached = Path(downloader.BASE_DIR) / name / f"{name}.gz"
     if cached.is_file():

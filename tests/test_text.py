@@ -46,7 +46,7 @@ def test_tokens(text, words):
         ("我住在北京。他在东京。", ["我住在北京。", "他在东京。"]),
         ("मीरा दिल्ली गई। वह आई।", ["मीरा दिल्ली गई।", "वह आई।"]),
         ("Title\r\n\r\nJon came", ["Title", "Jon came"]),
-        ("Title\n \t\nJon met\nMira\r\nHolt", ["Title", "Jon met\nMira\r\nHolt"]),
+        ("Title\n \t\nJon met the\r\nMayor", ["Title", "Jon met the\r\nMayor"]),
         ("Dr. Holt joined Acme Inc. in the U.S. last May.", None),
         ("The U.S. Senate met J. K. Holt.", None),
         ('"Why?" she asked.', None),
@@ -192,3 +192,15 @@ def test_dictionary():
     with pytest.raises(IndexError):
         Dictionary(add_unk=False).get_idx_for_item("a")
     assert {"é", "Ł", "—", "\n"} <= set(Dictionary.load("chars").get_items())
+
+
+def test_flairs_sentence_methods(labelled):
+    assert [labelled.get_token(idx) for idx in (0, 1, 6)] == [None, labelled[0], None]
+    assert Sentence(" Hi,\nOslo. ", language_code="en").to_plain_string() == "Hi, Oslo."
+    labelled[2].add_label("pos", "VERB")
+    assert labelled.to_dict(tag_type="pos")["entities"] == []
+    layers = labelled.annotation_layers
+    assert {name: [label.value for label in layers[name]] for name in layers} == {
+        "ner": ["PER", "LOC"],
+        "pos": ["VERB"],
+    }

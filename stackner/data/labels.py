@@ -75,6 +75,11 @@ class Labelled:
         return self.get_labels()
 
     @property
+    def annotation_layers(self) -> dict[str, list[Label]]:
+        """A copy of the labels, by layer."""
+        return {name: labels for name in self.layers if (labels := self.get_labels(name))}
+
+    @property
     def tag(self) -> str:
         return self.get_label().value
 

@@ -60,13 +60,18 @@ class Sentence(Labelled):
     context: Context | None = None
     # Its file and line, if a reader gave it.
     source: Source | None = None
+    # The caller's note of its language. Nothing reads it.
+    language_code: str | None = None
 
     def __init__(
         self,
         text: str | Sequence[str],
         use_tokenizer: TokenizerChoice = True,
         start_position: int = 0,
+        language_code: str | None = None,
     ) -> None:
+        if language_code is not None:
+            self.language_code = language_code
         if isinstance(text, list | tuple):
             words = list(text)
             for word in words:
@@ -135,6 +140,10 @@ class Sentence(Labelled):
             raise IndexError(f"A span is one or more adjacent tokens of the {len(self)}: {index}.")
         return Span(self, first, stop)
 
+    def get_token(self, token_id: int) -> Token | None:
+        """The token with this `idx`, which counts from 1."""
+        return self.tokens[token_id - 1] if 0 < token_id <= len(self) else None
+
     def get_spans(self, layer: str | None = None) -> list[Span]:
         """The labelled spans of one layer, or of all, in text order."""
         places = [place for place in self._places(layer) if isinstance(place, tuple)]
@@ -187,6 +196,10 @@ class Sentence(Labelled):
     def to_original_text(self) -> str:
         return self._text
 
+    def to_plain_string(self) -> str:
+        """The tokens, with a space for each character between them."""
+        return "".join(token.text + " " * token.whitespace_after for token in self).rstrip()
+
     def to_tokenized_string(self) -> str:
         return " ".join(self.words)
 
@@ -211,8 +224,9 @@ class Sentence(Labelled):
         ]
         return spans_to_html(self._text, marks)
 
-    def to_dict(self, layer: str | None = None) -> dict[str, Any]:
-        """Plain values for `json.dumps`."""
+    def to_dict(self, layer: str | None = None, tag_type: str | None = None) -> dict[str, Any]:
+        """Plain values for `json.dumps`. `tag_type` is Flair's name for `layer`."""
+        layer = layer or tag_type
         return {
             "text": self._text,
             "start_pos": self.start_position,

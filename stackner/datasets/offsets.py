@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from stackner.data import Sentence
 from stackner.data.context import link_sentences
-from stackner.data.splitter import sentence_ends
+from stackner.data.splitter import SentenceSplitter
 from stackner.errors import CorpusError
-from stackner.text.tokenizer import Offsets, token_offsets
+from stackner.text.tokenizer import Offsets, Tokens, cut_at
 
 
 class Mark(NamedTuple):
@@ -29,15 +29,16 @@ def annotated_sentences(
     With `tokens`, the text is one sentence made of them.
     """
     marks = _recounted(text, marks)
-    edges = sorted({edge for mark in marks for edge in mark[:2]})
-    offsets = [
-        piece
-        for start, end in (token_offsets(text) if tokens is None else tokens)
-        for piece in pairwise(
-            [start, *edges[bisect_right(edges, start) : bisect_left(edges, end)], end]
-        )
-    ]
-    words, starts = [text[start:end] for start, end in offsets], [start for start, _ in offsets]
+    ranges = [mark[:2] for mark in marks]
+    if tokens is None:
+        found = SentenceSplitter().split(text, keep=ranges)
+        words = [word for each in found for word in each.words]
+        starts = [each.start_position + start for each in found for start in each.starts]
+        stops = list(accumulate(map(len, found)))
+    else:
+        words, starts = cut_at(Tokens.at(tokens, text), text, ranges)
+        stops = [len(words)] if words else []
+    offsets = Tokens(words, starts).offsets()
     spans = []
     for mark in marks:
         first, stop = bisect_left(starts, mark.start), bisect_left(starts, mark.end)
@@ -47,11 +48,6 @@ def annotated_sentences(
                 "Mend its offsets or remove it."
             )
         spans.append((first, stop, mark))
-    if tokens is None:
-        inside = {index for first, stop, _ in spans for index in range(first + 1, stop)}
-        stops = [stop for stop in sentence_ends(text, words, offsets) if stop not in inside]
-    else:
-        stops = [len(words)] if words else []
     sentences, firsts = [], [0, *stops]
     for first, stop in pairwise(firsts):
         start, end = (0, len(text)) if len(stops) == 1 else (starts[first], offsets[stop - 1][1])

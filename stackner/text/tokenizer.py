@@ -5,12 +5,14 @@ A repeat that can fail is bounded or is then consumed by the word rule, so time 
 """
 
 import re
-from collections.abc import Callable, Iterable
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from itertools import accumulate, groupby
 from typing import NamedTuple
 
 from stackner.errors import CorpusError
+from stackner.text.normalize import normalize
 from stackner.text.visible import (
     ACCENT,
     DASH,
@@ -27,6 +29,7 @@ from stackner.text.visible import (
     UNSPACED,
     UPPER,
     VisibleText,
+    shape_of,
 )
 from stackner.text.words import (
     ABBREVIATIONS,
@@ -43,6 +46,10 @@ TOKENIZATIONS = ("conll", "split-hyphens")
 class Tokens(NamedTuple):
     words: list[str]
     starts: list[int]
+
+    @classmethod
+    def at(cls, offsets: Offsets, text: str) -> "Tokens":
+        return cls([text[start:end] for start, end in offsets], [start for start, _ in offsets])
 
     def offsets(self) -> Offsets:
         return [(at, at + len(word)) for at, word in zip(self.starts, self.words, strict=True)]
@@ -75,6 +82,8 @@ _DOTTED_NAME = rf"""(?:{_HOST_PART}){{1,8}}
     (?: {_any_of(NAME_ENDINGS)} | Com | AI | IO | JS
       | (?!{_any_of(TWO_LETTER_WORDS)}(?:[ ]{_FIRST}|'))[a-z][a-z]
     ){_END} (?:/{_URL_REST})?"""
+
+_ADDRESS = re.compile(rf"{URL}|{EMAIL}|(?:{_HOST_PART}){{1,8}}[a-z]{{2,}}/.")
 
 
 @cache
@@ -146,6 +155,33 @@ def token_offsets(text: str, tokenization: str = "conll") -> Offsets:
     return tokens_of(VisibleText(text), require_tokenization(tokenization)).offsets()
 
 
+def is_address(word: str) -> bool:
+    """Whether a token is an e-mail address or a URL. A bare `Amazon.com` is a name."""
+    return "." in word and _ADDRESS.match(shape_of(word)) is not None
+
+
+def cut_at(tokens: Tokens, text: str, ranges: Sequence[tuple[int, int]]) -> Tokens:
+    """Split the tokens that an edge of a range cuts. A range inside markup gets its own."""
+    offsets, hidden = tokens.offsets(), []
+    for start, end in sorted(ranges):
+        before = bisect_left(tokens.starts, end) - 1
+        if before < 0 or offsets[before][1] <= start:
+            if hidden and start < hidden[-1][1]:
+                start, end = hidden[-1][0], max(end, hidden.pop()[1])
+            hidden.append((start, end))
+    for start, end in hidden:
+        chunks = re.finditer(r"\S+", text[start:end])
+        offsets += [(start + c.start(), start + c.end()) for c in chunks if normalize(c[0]).strip()]
+    edges = sorted({edge for each in ranges for edge in each})
+    words, starts = [], []
+    for start, end in sorted(offsets):
+        for edge in (*edges[bisect_right(edges, start) : bisect_left(edges, end)], end):
+            words.append(text[start:edge])
+            starts.append(start)
+            start = edge
+    return Tokens(words, starts)
+
+
 def locate(words: Iterable[str], text: str) -> Offsets:
     """The offsets of `words`, which another tokenizer cut out of `text` in order."""
     offsets, end = [], 0
@@ -175,6 +211,13 @@ class Tokenizer:
         return tokens_of(VisibleText(text), self.tokenization).words
 
 
+class SpaceTokenizer(Tokenizer):
+    """Splits at white space alone."""
+
+    def tokenize(self, text: str) -> list[str]:
+        return text.split()
+
+
 TokenizerChoice = bool | Tokenizer | Callable[[str], list[str]]
 
 
@@ -186,7 +229,5 @@ def tokens_by(
         return tokens_of(visible, tokenization)
     if type(tokenizer) is Tokenizer:  # `locate` could find a word inside a tag
         return tokens_of(visible, tokenizer.tokenization)
-    text = visible.text
     tokenize = getattr(tokenizer, "tokenize", tokenizer or str.split)
-    offsets = locate(tokenize(text), text)
-    return Tokens([text[start:end] for start, end in offsets], [start for start, _ in offsets])
+    return Tokens.at(locate(tokenize(visible.text), visible.text), visible.text)

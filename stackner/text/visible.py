@@ -67,6 +67,7 @@ _UNSEEN = re.compile(
     re.VERBOSE,
 )
 _REFERENCE = re.compile(REFERENCE)
+_QUOTING = re.compile(r"^>(?: ?>)*(?![=\d])", re.MULTILINE)
 
 _Edit = tuple[int, int, str, str]  # start, end, what is read there, and its shape
 
@@ -128,6 +129,8 @@ def _edits(text: str, shape: str) -> list[_Edit]:
     if "<" in text:
         for start, end, is_block in tags_in(text):
             found.append((start, end, *((BLOCK, BLOCK) if is_block else (" ", INLINE))))
+    if "\n>" in text:  # a quoted e-mail, whose marks would otherwise stand inside wrapped names
+        found += [(*marks.span(), " ", INLINE) for marks in _QUOTING.finditer(text)]
     if "&" in text:
         for match in _REFERENCE.finditer(text):
             if (read := referenced(match[0])) != match[0]:

@@ -13,14 +13,14 @@ TITLES = _words(
 )
 ABBREVIATIONS = TITLES | _words(
     "Inc Corp Co Cos Ltd Bros Pty Assn Dept Univ Govt Jr Sr Esq St Ste Ave Blvd Rd Hwy Ph.D "
-    "etc approx incl excl esp dept govt eg ie Jan Feb Aug Sep Sept Oct Nov Dec Tues Thurs "
+    "etc approx incl excl esp dept govt eg ie Jan Feb Aug Sep Sept Oct Nov Dec "
     "Ala Ariz Calif Colo Conn Fla Ga Kan Ky Md Mich Minn Mont Neb Nev Okla Tenn Va Vt Wis Wyo "
-    "Str Mio Mrd usw Okt Dez"
+    "Tue Tues Thur Thurs Fri Str Mio Mrd usw Okt Dez"
 )
 # These may be ordinary words too, and are abbreviations only before a number.
 BEFORE_NUMBER = _words(
     "No Nos Nr Vol Vols Fig Figs Eq Eqs Eqn Tab Art Sec Sect Ch Chap Para Ref Refs Pt Ver Op Est "
-    "Rs Apt Rm Fl Bldg Rte Tel Ext Acct Inv Abs Abb Kap Bd Mar Apr Jun Jul Mon Tue Wed Thu Fri "
+    "Rs Apt Rm Fl Bldg Rte Tel Ext Acct Inv Abs Abb Kap Bd Mar Apr Jun Jul Mon Wed Thu "
     "no nos nr vol vols fig figs eq eqs sec ch chap para ref pp p c ca ver est apt tel ext max min"
 )
 # What may follow the last dot of a site's or a file's name. Most pairs of letters may too.
@@ -38,4 +38,30 @@ PREFIXES = _words(
     "e u x agro ante anti arch bi bio co counter cross cyber de eco ex extra inter intra macro "
     "mega micro mid mini multi neo non over pan para peri post pre pro pseudo quasi re semi socio "
     "sub super tri ultra un uni vice"
+)
+# After an abbreviation a capital proves nothing ("the U.S. Senate"), but these words do.
+OPENERS = _words(
+    "The A An This That These Those There Here I He She It They We You His Her Its Their Our My "
+    "Your But And So Yet However Also Still Instead Otherwise Meanwhile Then Now Later Afterwards "
+    "In On At As By For From With If When While After Before Since Because Although Though Despite "
+    "What Why How Who Where Nobody Nothing None Everyone Everybody Everything Someone Somebody "
+    "Something Anyone Some Many Most Both Each Every All Please Thanks Thank Let Do Did Does Is Are"
+)
+# No line of a list, an address or a title ends with one of these.
+DANGLING = _words(
+    "the a an of and or but nor to in on at by for from with as into than that which whose "
+    "its their our your my is are was were has have had & der die das und von de la le el et y"
+)
+# "5 p.m. Monday" goes on.
+AFTER_TIME = _words(
+    "Monday Tuesday Wednesday Thursday Friday Saturday Sunday January February March April May "
+    "June July August September October November December Eastern Central Mountain Pacific"
+)
+# German writes an ordinal with a full stop: "am 3. Oktober".
+BEFORE_ORDINAL = _words(
+    "am im vom zum zur beim bis ab seit der die das den dem des ihrem ihren seinem seinen"
+)
+AFTER_ORDINAL = _words(
+    "Januar Februar März April Mai Juni Juli August September Oktober November Dezember "
+    "Jahrhundert Jahrhunderts"
 )

@@ -15,10 +15,12 @@ from stackner import (
     SequenceTagger,
     TextClassifier,
 )
+from stackner.cli import main
 from stackner.data.tagset import TagSet
 from stackner.nn.heads import CRFHead
 from stackner.runtime.chain import posterior
 from stackner.schemes import spans_to_tags
+from stackner.trainers.teacher import load_teacher
 
 
 def words():
@@ -73,6 +75,9 @@ def test_a_student_learns_from_text_alone_and_the_teacher_works_once(kind, tmp_p
     )
     trainer.distill(tmp_path, teacher, iter(texts), max_epochs=1)
     assert len(seen) == 40  # only the sentences held out for dev
+    teacher.precision = "bfloat16"
+    trainer.distill(tmp_path, teacher, iter(texts), max_epochs=1)
+    assert len(seen) == 40 + 440
 
 
 def test_an_unfit_teacher_is_refused(tmp_path):
@@ -94,6 +99,85 @@ def test_augmentation_keeps_the_labels_true():
     assert {text.lower() for text in texts} == {sentence.text.lower() for sentence in sentences}
     assert any(map(str.isupper, texts)) and any(map(str.islower, texts))
     assert any(new.text.lower() != sentences[index].text.lower() for index, new in changed.items())
+
+
+def with_parts_of_speech(text):
+    sentence = Sentence(text)
+    for token in sentence:
+        token.add_label("pos", token.text.upper())
+    return sentence
+
+
+def test_copies_keep_the_layers_that_embeddings_read():
+    sentences = [with_parts_of_speech(f"{name} left") for name in ("Mira", "Jon", "Omar")] * 10
+    names = [[(0, 1, "PER")]] * len(sentences)
+    changed = Augmentation(0.3, 0, 0, 1).vary(sentences, names, np.random.default_rng(0))
+    assert len(changed) > 15
+    for sentence in [*changed.values(), *sentences]:
+        assert [token.get_label("pos").value for token in sentence] == sentence.text.upper().split()
+
+
+def test_a_student_reads_the_layers_of_its_texts(tmp_path, monkeypatch):
+    embeddings = OneHotEmbeddings(Dictionary(items=["MIRA"]), "pos", 4)
+    seen, forward = [], OneHotEmbeddings.forward
+    monkeypatch.setattr(
+        embeddings, "forward", lambda b: seen.extend(b.sentences) or forward(embeddings, b)
+    )
+    texts = [with_parts_of_speech(sentence.words) for sentence in random_sentences(30)]
+    teacher = builders.opinionated_tagger(embeddings=words())
+    ModelTrainer(builders.tagger(embeddings)).distill(tmp_path, teacher, texts, max_epochs=1)
+    assert seen and all(len(each.get_labels("pos")) == len(each) for each in seen)
+
+
+@pytest.fixture
+def ruler():
+    nlp = pytest.importorskip("spacy").blank("en")
+    names = {"GPE": ["Munich", "New York"], "PERSON": ["Mira Holt", "Jon"]}
+    patterns = [{"label": kind, "pattern": name} for kind in names for name in names[kind]]
+    nlp.add_pipe("entity_ruler").add_patterns(patterns)
+    return nlp
+
+
+BUSINESS = [
+    f"{person} sold {count} {thing} to a {place}-based firm. {place} is far."
+    for person in ("Mira Holt", "Jon")
+    for place in ("Munich", "New York")
+    for thing in ("vans", "pumps", "desks")
+    for count in range(2, 8)
+]
+
+
+@pytest.mark.xfail(reason="taggers do not yet record a tokenization")
+def test_a_spacy_pipeline_teaches(ruler, tmp_path):
+    labels = Dictionary(False, ["PERSON", "GPE"])
+    vocabulary = Dictionary(items=" ".join(BUSINESS).replace("-", " - ").split())
+    student = SequenceTagger(OneHotEmbeddings(vocabulary, "text", 16), labels, "ner", 16)
+    ModelTrainer(student).distill(tmp_path, ruler, BUSINESS, learning_rate=0.04, max_epochs=12)
+    found = SequenceTagger.load(tmp_path).tag("Mira Holt sold 9 vans to a Munich-based firm.")
+    spans = [(span.text, span.tag) for span in found.get_spans()]
+    assert spans == [("Mira Holt", "PERSON"), ("Munich", "GPE")]
+
+
+@pytest.mark.xfail(reason="taggers do not yet record a tokenization")
+def test_a_saved_spacy_pipeline_teaches_on_the_command_line(ruler, tmp_path, capsys):
+    ruler.to_disk(tmp_path / "ruler")
+    (tmp_path / "text.txt").write_text("\n".join(BUSINESS))
+    command = ["distill", "-i", f"{tmp_path}/text.txt", "-o", f"{tmp_path}/out", "--epochs", "1"]
+    assert main([*command, "--teacher", f"{tmp_path}/ruler"]) == 0
+    student = SequenceTagger.load(tmp_path / "out")
+    assert (student.label_names, student.tokenization) == (["GPE", "PERSON"], "split-hyphens")
+    assert main([*command, "--teacher", "xx_core_news_lg"]) == 1
+    assert "spacy download xx_core_news_lg" in capsys.readouterr().err
+
+
+def test_a_changed_spacy_pipeline_labels_afresh(ruler):
+    before = load_teacher(ruler).identity()
+    assert load_teacher(ruler).identity() == before
+    ruler.get_pipe("entity_ruler").add_patterns([{"label": "GPE", "pattern": "Oslo"}])
+    assert load_teacher(ruler).identity() != before
+    ruler.remove_pipe("entity_ruler")
+    with pytest.raises(ModelError, match="no entity types"):
+        load_teacher(ruler)
 
 
 def test_other_mentions_sway_a_doubtful_name():

@@ -13,7 +13,6 @@ from stackner import (
     FlairEmbeddings,
     LanguageModel,
     LanguageModelTrainer,
-    ModelError,
     ModelTrainer,
     OneHotEmbeddings,
     Sentence,
@@ -90,10 +89,10 @@ def test_a_killed_run_resumes_to_the_same_weights(train, corpus, tmp_path, monke
     unbroken = train(corpus, tmp_path / "unbroken")
     write = RunFolder.checkpoint
 
-    def die_at_the_third(folder, groups, optimizer, progress, is_last):
-        if len(progress["history"]) == 3:
+    def die_at_the_third(folder, description, tensors, is_last):
+        if len(description["progress"]["history"]) == 3:
             raise KeyboardInterrupt
-        write(folder, groups, optimizer, progress, is_last)
+        write(folder, description, tensors, is_last)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(RunFolder, "checkpoint", die_at_the_third)
@@ -102,15 +101,6 @@ def test_a_killed_run_resumes_to_the_same_weights(train, corpus, tmp_path, monke
     torch.manual_seed(0)
     resumed = train(corpus, tmp_path / "broken", resume=True)
     torch.testing.assert_close(resumed.state_dict(), unbroken.state_dict(), atol=0, rtol=0)
-
-
-def test_a_used_folder(corpus, tmp_path):
-    train_tagger(corpus, tmp_path)
-    first = (tmp_path / "model.safetensors").read_bytes()
-    with pytest.raises(ModelError, match="another model"):
-        train_language_model(corpus, tmp_path, resume=True)
-    train_tagger(corpus, tmp_path)
-    assert (tmp_path / "previous" / "model.safetensors").read_bytes() == first
 
 
 def test_early_stopping(corpus, tmp_path):
@@ -221,6 +211,7 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(corpus, tmp_path, monkeypa
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr(Path, "write_bytes", write_half)
+    torch.manual_seed(0)
     with pytest.raises(OSError, match="No space"):
         ModelTrainer(builders.tagger(), corpus).train(tmp_path, max_epochs=6, resume=True)
     assert {file.name: file.read_bytes() for file in tmp_path.glob("*.safetensors*")} == before

@@ -18,7 +18,12 @@ def register(commands: Any) -> None:
 
     summary = "train a fast model on what a teacher makes of unlabelled text"
     parser = shared.command(commands, "distill", summary, distill)
-    parser.add_argument("--teacher", required=True, metavar="MODEL")
+    parser.add_argument(
+        "--teacher",
+        required=True,
+        metavar="MODEL",
+        help="any model that loads, or a spaCy pipeline",
+    )
     parser.add_argument("--teacher-precision", default="auto", help="such as bfloat16 or int8")
     parser.add_argument(
         "-i", "--text", nargs="+", type=Path, required=True, metavar="FILE", help="as `tag` reads"
@@ -71,27 +76,30 @@ def _trainer(options: argparse.Namespace, corpus: Corpus, start: Any, teacher: A
     return trainer
 
 
-def _load(options: argparse.Namespace, source: str | None, precision: str = "auto") -> Any:
-    if source is None:
+def _starting_model(options: argparse.Namespace) -> Any:
+    if options.model is None:
         return None
     from stackner.models import Classifier
 
-    model = Classifier.load(source, options.device, precision)
+    model = Classifier.load(options.model, options.device)
     options.label_type = options.label_type or model.label_type
     return model
 
 
 def train(options: argparse.Namespace) -> None:
-    start = _load(options, options.model)
+    start = _starting_model(options)
     trainer = _trainer(options, _read_corpus(options), start)
     fit = trainer.fine_tune if options.model or options.transformer else trainer.train
     _report(fit(options.output, augment=options.augment, **shared.run_settings(options)), options)
 
 
 def distill(options: argparse.Namespace) -> None:
+    from stackner.trainers.teacher import load_teacher
+
     texts = (record.text for record in Inputs(options.text, options))
-    start = _load(options, options.model)
-    teacher = _load(options, options.teacher, options.teacher_precision)
+    start = _starting_model(options)
+    teacher = load_teacher(options.teacher, options.device, options.teacher_precision)
+    options.label_type = options.label_type or teacher.label_type
     trainer = _trainer(options, _read_corpus(options), start, teacher)
     settings = shared.run_settings(options) | {"augment": options.augment}
     _report(trainer.distill(options.output, teacher, texts, **settings), options)

@@ -3,16 +3,18 @@
 import logging
 import random
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from stackner.data.dictionary import Dictionary
 from stackner.data.sentence import Sentence
+from stackner.data.splits import hold_out
 from stackner.errors import CorpusError
 from stackner.text.normalize import normalize_words
 
 logger = logging.getLogger("stackner")
 
+SPLITS = ("train", "dev", "test")
 _HELD_OUT_SHARE = 0.1
 
 
@@ -39,7 +41,9 @@ def has_spans(sentences: Iterable[Sentence], layer: str) -> bool:
 
 
 class Corpus:
-    """Three lists of sentences. A split left as None is a seeded tenth taken out of `train`."""
+    """Three lists of sentences. A split left as None is a seeded tenth taken out of `train`, in
+    whole documents, and with repeated sentences all on one side.
+    """
 
     def __init__(
         self,
@@ -47,20 +51,23 @@ class Corpus:
         dev: Iterable[Sentence] | None = None,
         test: Iterable[Sentence] | None = None,
         sample_missing_splits: bool = True,
+        name: str = "corpus",
     ) -> None:
+        self.name = name
         self.train = list(train)
         self.dev = [] if dev is None else list(dev)
         self.test = [] if test is None else list(test)
-        missing = [name for name, split in [("dev", dev), ("test", test)] if split is None]
         size = int(len(self.train) * _HELD_OUT_SHARE)
-        if missing and size and sample_missing_splits:
-            for name in missing:
-                held_out, self.train = _sample(self.train, size, seed=0)
-                setattr(self, name, held_out)
+        for split, given in [("dev", dev), ("test", test)]:
+            if given is None and size and sample_missing_splits:
+                held_out, self.train = hold_out(self.train, size)
+                setattr(self, split, held_out)
+        sampled = [("dev", dev, self.dev), ("test", test, self.test)]
+        if sizes := {split: len(now) for split, given, now in sampled if given is None and now}:
             logger.warning(
-                "No %s split was given: %d training sentences were set aside for each.",
-                " or ".join(missing),
-                size,
+                "No %s split was given: %s training sentences were set aside.",
+                " or ".join(sizes),
+                " and ".join(map(str, sizes.values())),
             )
 
     def get_all_sentences(self) -> list[Sentence]:
@@ -77,20 +84,51 @@ class Corpus:
         """Keep a seeded share (0 to 1) of each split, in place."""
         if not 0 < percentage <= 1:
             raise ValueError(f"percentage is a share above 0 and up to 1, not {percentage}.")
-        chosen = {"train": downsample_train, "dev": downsample_dev, "test": downsample_test}
-        for name, is_chosen in chosen.items():
-            if is_chosen and (split := getattr(self, name)):
+        wanted = (downsample_train, downsample_dev, downsample_test)
+        for name, is_wanted in zip(SPLITS, wanted, strict=True):
+            if is_wanted and (split := getattr(self, name)):
                 size = max(1, round(len(split) * percentage))
-                setattr(self, name, _sample(split, size, random_seed)[0])
+                chosen = random.Random(random_seed).sample(range(len(split)), size)
+                setattr(self, name, [split[index] for index in sorted(chosen)])
         return self
 
-    def make_label_dictionary(self, label_type: str, add_unk: bool = False) -> Dictionary:
+    def filter_empty_sentences(self) -> None:
+        self._keep(lambda sentence: bool(sentence.words))
+
+    def filter_long_sentences(self, max_charlength: int) -> None:
+        self._keep(lambda sentence: len(sentence.text) <= max_charlength)
+
+    def _keep(self, is_wanted: Callable[[Sentence], bool]) -> None:
+        for name in SPLITS:
+            setattr(self, name, list(filter(is_wanted, getattr(self, name))))
+
+    def make_label_dictionary(
+        self,
+        label_type: str,
+        add_unk: bool = False,
+        add_dev_test: bool = False,
+        min_count: int = -1,
+    ) -> Dictionary:
         """The labels of one layer of `train`, commonest first."""
-        require_layer(self.train, label_type)
-        counts = count_labels(self.train, label_type)
+        sentences = self.get_all_sentences() if add_dev_test else self.train
+        require_layer(sentences, label_type)
+        counts = count_labels(sentences, label_type)
+        if rare := [label for label, count in counts.items() if count < min_count]:
+            raise CorpusError(
+                f"min_count would leave out {', '.join(rare[:20])}, but a model needs every label "
+                "of its training data. Remove those labels from the sentences instead."
+            )
         dictionary = Dictionary(add_unk, [value for value, _ in counts.most_common()])
-        dictionary.span_labels = has_spans(self.train, label_type)
+        dictionary.span_labels = has_spans(sentences, label_type)
         return dictionary
+
+    def make_tag_dictionary(self, tag_type: str) -> Dictionary:
+        """The labels of all three splits, under the name that older Flair programs use."""
+        return self.make_label_dictionary(tag_type, add_dev_test=True)
+
+    def get_label_distribution(self) -> Counter[str]:
+        """How often each label of any layer occurs in `train`."""
+        return Counter(label.value for sentence in self.train for label in sentence.labels)
 
     def make_vocab_dictionary(self, max_tokens: int = -1, min_freq: int = 1) -> Dictionary:
         """The words of `train` as models read them, commonest first."""
@@ -103,7 +141,7 @@ class Corpus:
     def obtain_statistics(self, label_type: str | None = None) -> dict[str, dict[str, Any]]:
         """For each split: its sentences, its tokens and how often each label occurs."""
         statistics = {}
-        for name in ("train", "dev", "test"):
+        for name in SPLITS:
             split = getattr(self, name)
             layers = sorted({layer for sentence in split for layer in sentence.layers})
             statistics[name] = {
@@ -122,12 +160,13 @@ class Corpus:
         return f"Corpus: {sizes} sentences"
 
 
-def _sample(
-    sentences: list[Sentence], size: int, seed: int
-) -> tuple[list[Sentence], list[Sentence]]:
-    """`size` sentences and the rest, both in their original order."""
-    chosen = set(random.Random(seed).sample(range(len(sentences)), size))
-    return (
-        [sentence for index, sentence in enumerate(sentences) if index in chosen],
-        [sentence for index, sentence in enumerate(sentences) if index not in chosen],
-    )
+class MultiCorpus(Corpus):
+    """Several corpora as one: each split is theirs, joined."""
+
+    def __init__(self, corpora: Iterable[Corpus], name: str = "multicorpus") -> None:
+        self.corpora = list(corpora)
+        train, dev, test = (
+            [sentence for corpus in self.corpora for sentence in getattr(corpus, split)]
+            for split in SPLITS
+        )
+        super().__init__(train, dev, test, name=name)

@@ -1,8 +1,11 @@
 """A two-way mapping between strings and indices."""
 
+import pickle
 from collections.abc import Iterable, Iterator
+from typing import Any
 
-from stackner.errors import NotFoundError
+from stackner.errors import ModelError, NotFoundError
+from stackner.files import PathLike, replacing, require_file
 
 UNKNOWN = "<unk>"
 
@@ -13,6 +16,13 @@ _CHARACTERS = (
     + "āăąĆćČčĐđēėęěğīİıŁłńňŌōőœřŚśŞşŠšţūůűźŻżŽžșț"
     + "–—‘’“”«»…•·¡¿§°±×½£¥€©®"
 )
+
+
+class _PlainUnpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        if (module, name) in [("collections", "defaultdict"), ("builtins", "int")]:
+            return lambda *_: {}  # only in `item2idx`, which is not read
+        raise pickle.UnpicklingError(f"it names {module}.{name}")
 
 
 class Dictionary:
@@ -28,17 +38,43 @@ class Dictionary:
     @classmethod
     def load(cls, name: str) -> "Dictionary":
         """`"chars"`: ASCII, accented Latin letters and typographic punctuation."""
-        if name != "chars":
+        if name not in ("chars", "common-chars"):
             raise NotFoundError(
-                f"Unknown dictionary {name!r}. Use 'chars', or Dictionary(items=...) for your own."
+                f"Unknown dictionary {name!r}. Use 'chars', or load_from_file for your own."
             )
         return cls(items=_CHARACTERS)
+
+    @classmethod
+    def load_from_file(cls, filename: PathLike) -> "Dictionary":
+        """Read what `save`, or Flair, wrote. No code in the file is run."""
+        with require_file(filename).open("rb") as file:
+            try:
+                stored = _PlainUnpickler(file, encoding="latin1").load()["idx2item"]
+                items = [item if isinstance(item, str) else item.decode() for item in stored]
+            except Exception as error:  # a damaged pickle can raise nearly anything
+                raise ModelError(
+                    f"{filename} is not a saved Dictionary ({error}). Write it with `save`."
+                ) from error
+        dictionary = cls(False, items)
+        dictionary.add_unk = items[:1] == [UNKNOWN]
+        return dictionary
+
+    def save(self, savefile: PathLike) -> None:
+        """Write the items in Flair's format."""
+        items = [item.encode() for item in self]
+        mappings = {"idx2item": items, "item2idx": {item: at for at, item in enumerate(items)}}
+        with replacing(savefile) as scratch:
+            scratch.write_bytes(pickle.dumps(mappings))
 
     def add_item(self, item: str) -> int:
         if item not in self.item2idx:
             self.item2idx[item] = len(self.idx2item)
             self.idx2item.append(item)
         return self.item2idx[item]
+
+    def sort(self) -> None:
+        self.idx2item[self.add_unk :] = sorted(self.idx2item[self.add_unk :])
+        self.item2idx = {item: index for index, item in enumerate(self.idx2item)}
 
     def get_items(self) -> list[str]:
         return list(self.idx2item)

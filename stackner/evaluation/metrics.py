@@ -1,11 +1,11 @@
 """Precision, recall and F1 of spans, token labels and classes."""
 
+import operator
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
-from stackner.schemes import TokenSpan, spans_to_tags
+from stackner.schemes import TokenSpan, drop_overlaps
 from stackner.views.errors import ErrorView
 
 Spans = Sequence[list[TokenSpan]]  # those of every sentence
@@ -24,6 +24,18 @@ class Result:
     errors: ErrorView = field(repr=False, compare=False)
 
     @property
+    def unmarked_types(self) -> list[str]:
+        """Types that the model found and the data never marks."""
+        counts = Counts(self.errors.gold, self.errors.predicted)
+        return sorted(counts.found.keys() - counts.gold.keys())
+
+    @property
+    def marked_score(self) -> float:
+        """`main_score` over only the types that the data marks."""
+        counts = Counts(self.errors.gold, self.errors.predicted)
+        return counts.row(*counts.gold)["f1-score"]
+
+    @property
     def detailed_results(self) -> str:
         width = max(map(len, self.classification_report), default=0)
         rows = [
@@ -33,7 +45,13 @@ class Result:
         ]
         heading = f"{'':{width}}  precision  recall      F1  support"
         lines = [heading, *rows] if rows else ["There are no gold or predicted labels."]
-        return "\n".join([*lines, f"Accuracy: {self.accuracy:.4f}"])
+        lines.append(f"Accuracy: {self.accuracy:.4f}")
+        if self.errors.labels_tokens and any(self.errors.gold) and (types := self.unmarked_types):
+            lines.append(
+                f"The data never marks {', '.join(types)}, so each one found counts as an error. "
+                f"On the marked types alone, F1 is {self.marked_score:.4f}."
+            )
+        return "\n".join(lines)
 
     def __str__(self) -> str:
         return self.detailed_results
@@ -61,6 +79,21 @@ class Counts:
             "support": gold,
         }
 
+    def report(self) -> dict[str, dict[str, float]]:
+        """A row for each type, then the three averages that seqeval and scikit-learn give."""
+        if not self.types:
+            return {}
+        rows, overall = [self.row(kind) for kind in self.types], self.row(*self.types)
+        report = dict(zip(self.types, rows, strict=True)) | {"micro avg": overall}
+        supports = [row["support"] for row in rows]
+        for name, weights in [("macro avg", [1.0] * len(rows)), ("weighted avg", supports)]:
+            report[name] = overall | {
+                key: sum(row[key] * weight for row, weight in zip(rows, weights, strict=True))
+                / (sum(weights) or 1)
+                for key in ("precision", "recall", "f1-score")
+            }
+        return report
+
 
 def micro_f1(gold: Spans, found: Spans) -> float:
     counts = Counts(gold, found)
@@ -73,26 +106,20 @@ def score_spans(
     lengths: list[int],
     spell: Callable[[list[TokenSpan], int], list[str]],
 ) -> Scores:
-    """Through seqeval. `spell` gives the tags whose accuracy is measured."""
-    from seqeval.metrics import accuracy_score, classification_report
-
-    accuracy = accuracy_score(*(list(map(spell, side, lengths)) for side in (gold, found)))
-    if not any(gold) and not any(found):
-        return (0.0, accuracy, {})
-    tags = [list(map(spans_to_tags, side, lengths)) for side in (gold, found)]
-    rows: dict[str, Any] = classification_report(*tags, output_dict=True, zero_division=0)
-    report = {
-        name: {key: (int if key == "support" else float)(value) for key, value in row.items()}
-        for name, row in rows.items()
-    }
-    return (report["micro avg"]["f1-score"], accuracy, report)
+    """Every gold span counts, even one inside another. `spell` gives the tags whose accuracy is
+    measured.
+    """
+    right = sum(
+        sum(map(operator.eq, *(spell(drop_overlaps(spans), length) for spans in sides)))
+        for *sides, length in zip(gold, found, lengths, strict=True)
+    )
+    return _scores(Counts(gold, found), right / max(sum(lengths), 1))
 
 
 def score_classes(gold: Spans, found: Spans) -> Scores:
-    counts = Counts(gold, found)
-    report = {kind: counts.row(kind) for kind in counts.types}
-    overall = counts.row(*counts.types)
-    means = {key: sum(row[key] for row in report.values()) / max(len(report), 1) for key in overall}
-    report |= {"micro avg": overall, "macro avg": means | {"support": overall["support"]}}
     right = sum(set(a) == set(b) for a, b in zip(gold, found, strict=True))
-    return (overall["f1-score"], right / max(len(gold), 1), report)
+    return _scores(Counts(gold, found), right / max(len(gold), 1))
+
+
+def _scores(counts: Counts, accuracy: float) -> Scores:
+    return (counts.row(*counts.types)["f1-score"], accuracy, counts.report())

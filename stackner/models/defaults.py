@@ -25,18 +25,16 @@ class Task(NamedTuple):
     is_multi_label: bool
 
 
-def task_of(corpus: Corpus, layer: str, teacher: Classifier | None = None) -> Task:
-    """What the training set asks for or, without one, what the teacher gives."""
+def task_of(corpus: Corpus, layer: str, teacher: Any = None) -> Task:
+    """What the training set asks for or, without one, what a trainer's `Teacher` gives."""
     if teacher is not None and not corpus.train:
         labels = Dictionary(False, teacher.label_names)
-        if isinstance(teacher, SequenceTagger):
-            labels.span_labels = teacher.tagset.scheme is not None
-        return Task(
-            layer, labels, not teacher.splits_sentences, getattr(teacher, "multi_label", False)
-        )
+        labels.span_labels = teacher.labels_spans if teacher.splits_sentences else None
+        return Task(layer, labels, not teacher.splits_sentences, teacher.multi_label)
     labels = corpus.make_label_dictionary(layer)
     if not len(labels):
         raise CorpusError("The training data has no labels. Check the file and --label-type.")
+    labels.sort()  # an order of frequency would change with the data, and bar resuming
     own = [len(sentence.layers.get(layer, {}).get(None, ())) for sentence in corpus.train]
     return Task(layer, labels, any(own), max(own) > 1)
 

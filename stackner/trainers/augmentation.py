@@ -7,7 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from stackner.data import Sentence
+from stackner.data.labels import Layers
 from stackner.schemes import TokenSpan
+
+_Mention = tuple[Sentence, int]  # where a name starts
 
 
 @dataclass(frozen=True)
@@ -36,13 +39,13 @@ class Augmentation:
         rng: np.random.Generator,
     ) -> dict[int, Sentence]:
         """Changed copies of some of the sentences, by index. `names` has the spans of each."""
-        stock: dict[tuple[str, int], dict[tuple[str, ...], None]] = defaultdict(dict)
+        stock: dict[tuple[str, int], dict[tuple[str, ...], _Mention]] = defaultdict(dict)
         for sentence, spans in zip(sentences, names, strict=True):
-            for first, stop, kind in spans:
-                # A name from a headline would not fit into prose.
-                if not (sentence.text.isupper() or sentence.text.islower()):
-                    stock[kind, stop - first][tuple(sentence.words[first:stop])] = None
-        choices = {key: list(words) for key, words in stock.items()}
+            # A name from a headline would not fit into prose.
+            if spans and not (sentence.text.isupper() or sentence.text.islower()):
+                for first, stop, kind in spans:
+                    stock[kind, stop - first][tuple(sentence.words[first:stop])] = sentence, first
+        choices = {key: list(mentions.values()) for key, mentions in stock.items()}
         cases: list[Callable[[str], str]] = [str.lower, str.upper, _capitalised]
         edges = np.cumsum([self.lower_case, self.upper_case, self.title_case])
         recasings = np.searchsorted(edges, rng.random(len(sentences)), side="right")
@@ -51,16 +54,28 @@ class Augmentation:
         for index in np.flatnonzero(swaps | (recasings < len(cases))).tolist():
             sentence = sentences[index]
             words = list(sentence.words)
+            layers = {name: dict(places) for name, places in sentence.layers.items()}
             for first, stop, kind in names[index] if swaps[index] else ():
                 if others := choices.get((kind, stop - first)):
-                    words[first:stop] = others[rng.integers(len(others))]
+                    _put(others[rng.integers(len(others))], range(first, stop), words, layers)
             if recasings[index] < len(cases):
                 words = list(map(cases[recasings[index]], words))
             elif sentence.text.isupper():
                 words = list(map(str.upper, words))
             if words != sentence.words:
                 changed[index] = Sentence(words)
+                changed[index].layers.update(layers)  # embeddings may read them
         return changed
+
+
+def _put(mention: _Mention, places: range, words: list[str], layers: Layers) -> None:
+    """Write the mention's words over `places`, with their own labels, such as parts of speech."""
+    source, first = mention
+    for origin, place in enumerate(places, first):
+        words[place] = source.words[origin]
+        for name, labels in layers.items():
+            if own := source.layers.get(name, {}).get(origin):
+                labels[place] = own
 
 
 def _capitalised(word: str) -> str:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 from stackner.data import Sentence
 from stackner.models import Classifier, SequenceTagger
-from stackner.schemes import TokenSpan, tags_to_spans
+from stackner.schemes import TokenSpan, drop_overlaps, tags_to_spans
 
 
 def memorised_labels(
@@ -20,7 +20,7 @@ def memorised_labels(
     seen: dict[str, Counter[str]] = defaultdict(Counter)
     overall = Counter({"O": 0})
     for sentence, spans in zip(train, gold, strict=True):
-        tags = model.tagset.spell(spans, len(sentence), "IOB2")
+        tags = model.tagset.spell(drop_overlaps(spans), len(sentence), "IOB2")
         overall.update(tags)
         for word, tag in zip(sentence.words, tags, strict=True):
             seen[word][tag] += 1

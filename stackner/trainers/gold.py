@@ -40,3 +40,23 @@ def check_labels(model: Classifier, train: list[Sentence], dev: list[Sentence]) 
         logger.warning(
             "Dev has no %r labels, so the last epoch's model will be kept.", model.label_type
         )
+
+
+def require_variety(model: Classifier, train: list[Sentence]) -> None:
+    """Refuse data in which one constant answer is always right: any model would score 1."""
+    answers = set()
+    for sentence in train:
+        spans = model.gold(sentence, model.label_type)
+        if model.splits_sentences:
+            tags = {at: kind for first, stop, kind in spans for at in range(first, stop)}
+            answers |= {(tags[at],) if at in tags else () for at in range(len(sentence))}
+        else:
+            answers.add(tuple(kind for *_, kind in spans))
+        if len(answers) > 1:
+            return
+    if labels := ", ".join(answers.pop()):
+        unit = "token" if model.splits_sentences else "text"
+        raise CorpusError(
+            f"Every training {unit} is labelled {labels}, so there is nothing to tell apart. Add "
+            f"{unit}s of another class, such as those that are not {labels}."
+        )

@@ -1,5 +1,6 @@
 """Training a tagger or a text classifier on gold labels, or from a teacher."""
 
+import logging
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -17,16 +18,21 @@ from stackner.schemes import has_prefix
 from stackner.trainers.augmentation import Augmentation
 from stackner.trainers.baseline import memorised_labels
 from stackner.trainers.fit import Settings, fit
-from stackner.trainers.gold import check_labels, gold_examples, labels_in
-from stackner.trainers.retention import with_old_types, with_rehearsal
-from stackner.trainers.run_folder import RunFolder
-from stackner.trainers.supervision import Supervision
-from stackner.trainers.teacher import Lessons, label_texts
-from stackner.trainers.team import Team
+from stackner.trainers.flair_options import LabelOptions
+from stackner.trainers.gold import check_labels, gold_examples, labels_in, require_variety
+from stackner.trainers.process_group import ProcessGroup
+from stackner.trainers.pseudo_labels import PseudoLabels
+from stackner.trainers.retention import with_old_types, with_replay
+from stackner.trainers.run_folder import Run, open_run
+from stackner.trainers.supervision import Batching, HeldOut, Supervision
+from stackner.trainers.teacher import Teacher, load_teacher
+
+logger = logging.getLogger("stackner")
 
 # Below this many sentences, a run has so few steps that each must be larger.
 _SMALL_CORPUS = 2000
 _NEW_LABEL_RATE = 0.01
+_SAMPLED_SENTENCES = 500
 
 
 class ModelTrainer:
@@ -40,7 +46,7 @@ class ModelTrainer:
 
     def train(
         self,
-        base_path: PathLike,
+        base_path: PathLike | None,
         learning_rate: float | None = None,
         mini_batch_size: int | None = None,
         max_epochs: int | None = None,
@@ -53,8 +59,10 @@ class ModelTrainer:
         anneal: bool = False,
         batches_per_epoch: int | None = None,
         device: str | torch.device | None = None,
-        teacher: Classifier | PathLike | None = None,
+        teacher: Any = None,
         texts: Iterable[str | Sentence] = (),
+        mini_batch_chunk_size: int | None = None,
+        **options: Any,
     ) -> dict[str, Any]:
         """Train until `patience` epochs bring no gain on dev; the best model ends in `base_path`.
 
@@ -62,84 +70,88 @@ class ModelTrainer:
         32 sentences, or fewer in a small corpus, and the default limit 50 epochs.
         With `train_with_dev`, every epoch is run. With
         `anneal`, the rate falls to zero over `max_epochs`. For `teacher`, see `distill`.
+
+        `mini_batch_chunk_size` is the most sentences in the network at once, which bounds memory
+        and leaves each step as it is. `options` are Flair's other arguments. Without `base_path`,
+        nothing is written or printed.
         """
-        model, corpus, layer = self.model, self.corpus, self.model.label_type
-        train = _filled(corpus.train + corpus.dev if train_with_dev else corpus.train)
-        dev = [] if train_with_dev else _filled(corpus.dev)
-        if teacher is not None:
-            teacher = self._checked_teacher(teacher)
-        elif not train:
-            raise CorpusError("The corpus has no training sentences. Check its train file.")
-        if train:
-            require_layer(train, layer)
-            if isinstance(model, SequenceTagger):
-                is_prefixed = any(map(has_prefix, count_labels(train, layer)))
-                model.settle_label_kind(has_spans(train, layer) or is_prefixed)
-        counts = (mini_batch_size, max_epochs, patience, batches_per_epoch)
-        if any(count is not None and count < 1 for count in counts):
+        model, corpus, extra = self.model, self.corpus, LabelOptions.of(options)
+        extra.eval_batch_size = extra.eval_batch_size or mini_batch_chunk_size
+        counts = (mini_batch_size, mini_batch_chunk_size, max_epochs, patience, batches_per_epoch)
+        if any(count is not None and count < 1 for count in (*counts, extra.eval_batch_size)):
             raise ValueError("Batch sizes and counts, max_epochs and patience must be at least 1.")
-        check_labels(model, train, dev)
-        team = Team(model, device)
+        train, dev, test = map(_filled, (corpus.train, corpus.dev, corpus.test))
+        if train_with_dev:
+            train, dev = train + dev, []
+        if extra.train_with_test:  # a score on it would then mean nothing
+            train, test = train + test, []
+        group = ProcessGroup(model, device)
+        tutor = None if teacher is None else load_teacher(teacher, model.device)
+        self._settle(train, dev, tutor)
         known = set(model.facts.get("trained_labels", ()))
-        given = labels_in(model, train) | set(teacher.label_names if teacher else ())
+        given = labels_in(model, train) | set(tutor.label_names if tutor else ())
         # Names that the model finds and the new data does not mark are still names.
         kept = known - given if isinstance(model, SequenceTagger) and model.tagset.scheme else set()
-        examples = [gold_examples(model, train), gold_examples(model, dev)]
+        examples, dev_examples = gold_examples(model, train), gold_examples(model, dev)
 
-        folder = RunFolder(base_path, resume, team)
-        folder.log(str(corpus))
-        if kept and isinstance(model, SequenceTagger):
-            folder.log(f"Keeping the types that this data does not mark: {', '.join(sorted(kept))}")
-            examples = [with_old_types(model, split, given) for split in examples]
-            examples[0] = with_rehearsal(model, examples[0], known, seed)
-        lessons = None
-        if (labeller := teacher) is not None:
-            cache = Path(base_path) / "teacher"
-            files = team.from_leader(lambda: label_texts(labeller.to(model.device), texts, cache))
-            lessons = Lessons(files, labeller, model, seed)
-            if not dev and not train_with_dev:
-                examples[1] = gold_examples(model, dev := lessons.hold_out())
-                folder.log(f"Dev is {len(dev)} sentences of the text, labelled by the teacher")
-        if mini_batch_size is None:
-            mini_batch_size = 32 if teacher else min(32, max(4, len(examples[0]) // 32))
-        augmentation = Augmentation() if augment is True else augment or None
-        objective = Supervision(
-            model,
-            examples[0],
-            examples[1],
-            mini_batch_size,
-            augmentation,
-            lessons,
-            batches_per_epoch,
-            kept,
-        )
-        own_rates: dict[torch.Tensor, float] = {}
-        if learning_rate is None:
-            is_bold = not known and (teacher is not None or len(train) < _SMALL_CORPUS)
-            learning_rate = 0.003 if is_bold else 0.001
-            for part in model.embeddings.parts():
-                own_rates |= dict.fromkeys(part.parameters(), part.learning_rate or learning_rate)
-            if known and given - known:  # new labels start far behind the trained ones
-                own_rates |= dict.fromkeys(model.output.parameters(), _NEW_LABEL_RATE)
-        parts = objective.rounds_per_epoch
-        rounds = parts * (max_epochs or (max(4, 16 // parts) if teacher else 50))
-        settings = Settings(
-            rounds, learning_rate, optimizer, patience * parts, seed, anneal, own_rates
-        )
-        # The earlier facts describe the earlier weights.
-        model.facts = {
-            "trained_labels": sorted((known | given) & set(model.label_names)),
-            "data": f"{len(train):,} labelled sentences" + ", and a teacher's" * bool(teacher),
-        }
-        history = fit(model, objective, settings, folder).history
-        if objective.dev.targets and (check := model.check_int8(dev)):
-            folder.log(f"Dev score: float32 {check['float32']:.4f}, int8 {check['int8']:.4f}")
-        folder.save(model)
-        return self._assess(train, objective, folder) | {
-            "train_loss_history": [row["train_loss"] for row in history],
-            "dev_loss_history": [row["loss"] for row in history if "loss" in row],
-            "dev_score_history": [row["score"] for row in history if "score" in row],
-        }
+        with open_run(base_path, resume, group) as run:
+            run.log(str(corpus))
+            if kept and isinstance(model, SequenceTagger):
+                run.log(
+                    f"Keeping the types that this data does not mark: {', '.join(sorted(kept))}"
+                )
+                dev_examples = with_old_types(model, dev_examples, given)
+                examples = with_replay(model, with_old_types(model, examples, given), known, seed)
+            taught = None
+            if tutor:
+                if base_path is None:
+                    raise ValueError("Give a base_path, where the teacher's labels are kept.")
+                taught = PseudoLabels(tutor, model, texts, Path(base_path) / "teacher", seed, group)
+                if not dev and not train_with_dev:
+                    dev_examples = gold_examples(model, dev := taught.hold_out())
+                    run.log(f"Dev is {len(dev)} sentences of the text, labelled by the teacher")
+            size = mini_batch_size or (32 if tutor else min(32, max(4, len(examples) // 32)))
+            objective = Supervision(
+                model,
+                examples,
+                HeldOut(model, dev_examples, kept, extra),
+                Batching(size, mini_batch_chunk_size, batches_per_epoch),
+                Augmentation() if augment is True else augment or None,
+                taught,
+                HeldOut(model, gold_examples(model, test), kept, extra)
+                if extra.monitor_test
+                else None,
+            )
+            needs_long_steps = not known and (tutor is not None or len(train) < _SMALL_CORPUS)
+            rate, own_rates = self._rates(
+                learning_rate, needs_long_steps, bool(known and given - known)
+            )
+            if extra.decoder_learning_rate is not None:
+                above = set(model.parameters()) - set(model.embeddings.parameters())
+                own_rates |= dict.fromkeys(above, extra.decoder_learning_rate)
+            parts = objective.rounds_per_epoch
+            rounds = parts * (max_epochs or (max(4, 16 // parts) if tutor else 50))
+            settings = Settings(
+                rounds, rate, optimizer, patience * parts, seed, anneal, own_rates, extra
+            )
+            # The earlier facts describe the earlier weights.
+            model.facts = {
+                "trained_labels": sorted((known | given) & set(model.label_names)),
+                "data": f"{len(train):,} labelled sentences" + ", and a teacher's" * bool(tutor),
+            }
+            progress = fit(model, objective, settings, run)
+            history = progress.history
+            scores = [row["score"] for row in history if "score" in row]
+            if scores and not max(scores) and rate:
+                self._report_failure(train or dev, progress.has_stalled(settings))
+            if base_path is not None and objective.dev and (check := model.check_int8(dev)):
+                run.log(f"Dev score: float32 {check['float32']:.4f}, int8 {check['int8']:.4f}")
+            run.save(model)
+            return self._assess(train, objective.dev, test, kept, run) | {
+                "train_loss_history": [row["train_loss"] for row in history],
+                "dev_loss_history": [row["loss"] for row in history if "loss" in row],
+                "dev_score_history": scores,
+            }
 
     def fine_tune(self, base_path: PathLike, *rate_and_size: Any, **options: Any) -> dict[str, Any]:
         """`train` for a few epochs at a falling rate, for weights that are already trained."""
@@ -149,42 +161,82 @@ class ModelTrainer:
     def distill(
         self,
         base_path: PathLike,
-        teacher: Classifier | PathLike,
+        teacher: Any,
         texts: Iterable[str | Sentence],
         **options: Any,
     ) -> dict[str, Any]:
-        """`train` on the teacher's probabilities for `texts`, and on the corpus if there is one.
+        """`train` on the teacher's labels for `texts`, and on the corpus if there is one.
 
-        The probabilities are kept in `base_path/teacher`, and never computed twice.
+        The teacher is a model, a spaCy pipeline, or the name or path of either. Its labels are
+        kept in `base_path/teacher`, and never computed twice.
         """
         if isinstance(texts, str | bytes | Path):
             raise TypeError("texts is an iterable of texts or Sentences, such as an open file.")
         options.setdefault("anneal", True)
         return self.train(base_path, teacher=teacher, texts=texts, **options)
 
-    def _checked_teacher(self, teacher: Classifier | PathLike) -> Classifier:
-        student = self.model
-        loaded = teacher if isinstance(teacher, Classifier) else Classifier.load(teacher)
-        if loaded.splits_sentences != student.splits_sentences:
-            kinds = type(loaded).__name__, type(student).__name__
-            raise ModelError("A {} cannot teach a {}. Use the same kind.".format(*kinds))
-        if isinstance(loaded, SequenceTagger) and isinstance(student, SequenceTagger):
-            student.settle_label_kind(loaded.tagset.scheme is not None)
-        if not set(loaded.label_names) & set(student.label_names):
-            raise ModelError(
-                f"The student has none of the teacher's labels ({', '.join(loaded.label_names)}). "
-                "Build it with Dictionary(add_unk=False, items=teacher.label_names)."
-            )
-        return loaded
+    def _settle(self, train: list[Sentence], dev: list[Sentence], teacher: Teacher | None) -> None:
+        """Fit a new model's kind of labels to its data, and refuse data that cannot teach it."""
+        model, layer = self.model, self.model.label_type
+        if teacher is not None:
+            if teacher.splits_sentences != model.splits_sentences:
+                kinds = [
+                    "tagger" if each.splits_sentences else "classifier" for each in (teacher, model)
+                ]
+                raise ModelError("A {} cannot teach a {}. Use the same kind.".format(*kinds))
+            if isinstance(model, SequenceTagger):
+                model.settle_label_kind(teacher.labels_spans)
+            if not set(teacher.label_names) & set(model.label_names):
+                raise ModelError(
+                    f"The student has none of the teacher's labels. Build it with "
+                    f"Dictionary(add_unk=False, items={teacher.label_names})."
+                )
+        elif not train:
+            raise CorpusError("The corpus has no training sentences. Check its train file.")
+        if train:
+            require_layer(train, layer)
+            if isinstance(model, SequenceTagger):
+                is_prefixed = any(map(has_prefix, count_labels(train, layer)))
+                model.settle_label_kind(has_spans(train, layer) or is_prefixed)
+        check_labels(model, train, dev)
+        if teacher is None:
+            require_variety(model, train)
 
-    def _assess(self, train: list[Sentence], run: Supervision, folder: RunFolder) -> dict[str, Any]:
+    def _rates(
+        self, chosen: float | None, needs_long_steps: bool, has_new_labels: bool
+    ) -> tuple[float, dict[torch.Tensor, float]]:
+        """The learning rate, and the weights that take another."""
+        if chosen is not None:
+            return chosen, {}
+        rate, own = 0.003 if needs_long_steps else 0.001, {}
+        for part in self.model.embeddings.parts():
+            own |= dict.fromkeys(part.parameters(), part.learning_rate or rate)
+        if has_new_labels:  # they start far behind the trained ones
+            own |= dict.fromkeys(self.model.output.parameters(), _NEW_LABEL_RATE)
+        return rate, own
+
+    def _report_failure(self, seen: list[Sentence], has_stalled: bool) -> None:
+        """For a run whose dev score never left zero."""
+        model = self.model
+        if model.evaluate(seen[:_SAMPLED_SENTENCES], model.label_type).main_score:
+            return
+        symptom = "The model gets no label right, even in its training data."
+        if has_stalled:
+            raise ModelError(f"{symptom} Train again with another learning rate, or the default.")
+        logger.warning("%s Train for more epochs, or with another learning rate.", symptom)
+
+    def _assess(
+        self, train: list[Sentence], dev: HeldOut, test: list[Sentence], kept: set[str], run: Run
+    ) -> dict[str, Any]:
         """The scores on test or, without it, a report on dev; both beside the baseline."""
-        model, layer, test = self.model, self.model.label_type, _filled(self.corpus.test)
+        model, layer, options = self.model, self.model.label_type, dev.options
         scores: dict[str, Any] = dict.fromkeys(["test_score", "baseline_score", "report"])
         if has_test := any(layer in sentence.layers for sentence in test):
-            result = model.evaluate(test, layer, exclude_labels=run.ignored)
-        elif run.dev.targets:
-            result = model.compare(run.dev.sentences, run.dev_labels, run.score_dev()[1])
+            ignored = (kept - labels_in(model, test)) | set(options.exclude_labels or ())
+            size = options.eval_batch_size
+            result = model.evaluate(test, layer, mini_batch_size=size, exclude_labels=ignored)
+        elif dev:
+            result = model.compare(dev.examples.sentences, dev.gold, dev.predict()[1])
         else:
             return scores
         scores["report"] = f"{'Test' if has_test else 'Dev'} results:\n{result}"
@@ -193,10 +245,13 @@ class ModelTrainer:
             scores["baseline_score"] = micro_f1(result.errors.gold, memorised)
             scores["report"] += f"\nMemorising baseline: F1 {scores['baseline_score']:.4f}"
         if has_test:
-            scores["test_score"] = result.main_score
-            model.facts |= {name: scores[name] for name in ("test_score", "baseline_score")}
-            folder.save(model)
-        folder.log(scores["report"], is_shown=self.shows_report)
+            scores["test_score"] = options.score_in(result.classification_report)
+            model.facts |= {
+                "test_score": result.main_score,
+                "baseline_score": scores["baseline_score"],
+            }
+            run.save(model)
+        run.log(scores["report"], is_shown=self.shows_report)
         return scores
 
 

@@ -12,8 +12,8 @@ from stackner.storage.bundled import LANGUAGE_MODELS
 from stackner.trainers.examples import Example
 
 _RULED_OUT = -100.0
-# Invented sentences to rehearse on: one for each real one, within bounds.
-_FEWEST_REHEARSED, _MOST_REHEARSED = 1500, 6000
+# Invented sentences to replay: one for each real one, within bounds.
+_FEWEST_REPLAYED, _MOST_REPLAYED = 1500, 6000
 # A few real sentences are repeated until there is one for so many invented ones.
 _MOST_INVENTED_PER_REAL = 4
 _LONGEST_INVENTED = 200
@@ -39,7 +39,7 @@ def with_old_types(
     return filled
 
 
-def with_rehearsal(
+def with_replay(
     tagger: SequenceTagger, examples: list[Example], known: set[str], seed: int
 ) -> list[Example]:
     """Add text invented by the tagger's own language models, and what the tagger now makes of it.
@@ -47,7 +47,7 @@ def with_rehearsal(
     It stands in for the data that the tagger was first trained on.
     """
     writers = _writers(tagger)
-    count = int(np.clip(len(examples), _FEWEST_REHEARSED, _MOST_REHEARSED))
+    count = int(np.clip(len(examples), _FEWEST_REPLAYED, _MOST_REPLAYED))
     generator = torch.Generator(tagger.device).manual_seed(seed)
     lines = [
         line

@@ -1,5 +1,7 @@
 """Learning from gold labels, a teacher's probabilities, or both."""
 
+import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -7,17 +9,19 @@ import torch
 from torch import Tensor
 
 from stackner.data import Sentence
-from stackner.evaluation.metrics import micro_f1
+from stackner.evaluation.metrics import Counts
 from stackner.models import Classifier, SequenceTagger
 from stackner.schemes import TokenSpan
 from stackner.trainers.augmentation import Augmentation
+from stackner.trainers.checkpoints import checksum
 from stackner.trainers.examples import Example, Examples
-from stackner.trainers.fit import Validation, mixed_precision, round_title
-from stackner.trainers.teacher import Lessons
+from stackner.trainers.fit import Validation, mixed_precision
+from stackner.trainers.flair_options import LabelOptions
+from stackner.trainers.pseudo_labels import PseudoLabels
 
 # A small gold set would be lost in an epoch of much teacher-labelled text, so it is repeated.
 _MOST_GOLD_REPEATS = 4
-_DEV_BATCH = 128
+_HELD_OUT_BATCH = 128
 
 
 class Step(NamedTuple):
@@ -25,45 +29,92 @@ class Step(NamedTuple):
     indices: list[int]
 
 
+class Batching(NamedTuple):
+    size: int
+    chunk_size: int | None  # the most sentences in the network at once
+    per_epoch: int | None
+
+
+class HeldOut:
+    """Sentences to score the network on as it is, in the middle of training."""
+
+    def __init__(
+        self, model: Classifier, examples: list[Example], kept: set[str], options: LabelOptions
+    ) -> None:
+        """`kept` are types that the model knew before. Unless these sentences mark one, finding
+        it is no mistake.
+        """
+        self.model, self.options = model, options
+        gold = [model.gold(sentence, model.label_type) for sentence, _ in examples]
+        marked = {kind for spans in gold for *_, kind in spans}
+        self.ignored = (kept - marked) | set(options.exclude_labels or ())
+        self.gold = list(map(self._counted, gold))
+        self.examples = Examples(model, examples if any(self.gold) else [])
+
+    def __bool__(self) -> bool:
+        return bool(self.examples.targets)
+
+    def _counted(self, spans: list[TokenSpan]) -> list[TokenSpan]:
+        return [span for span in spans if span[2] not in self.ignored]
+
+    @torch.no_grad()
+    def predict(self) -> tuple[float, list[list[TokenSpan]]]:
+        """The mean loss, and the labels found in each sentence."""
+        decode, everything = self.model.decoder(), np.arange(len(self.gold))
+        total, found = 0.0, {}
+        size = self.options.eval_batch_size or _HELD_OUT_BATCH
+        for indices in self.examples.batches(everything, size):
+            with mixed_precision(self.model.device):
+                loss, emissions, lengths = self.examples.loss(indices)
+            total += loss.item()
+            predictions = decode(emissions.float().cpu().numpy(), lengths)
+            for index, prediction in zip(indices, predictions, strict=True):
+                found[index] = self._counted(prediction.spans)
+        return total / self.examples.rows(everything.tolist()), [found[at] for at in sorted(found)]
+
+    def validate(self, name: str) -> Validation:
+        loss, found = self.predict()
+        score = self.options.score_in(Counts(self.gold, found).report())
+        metric = self.options.metric_name
+        return Validation(score, loss, f"{name} loss {loss:.4f}, {name} {metric} {score:.4f}")
+
+
 class Supervision:
-    """A round is an epoch of the gold examples or, with `lessons`, a part of an epoch of those."""
+    """A round is an epoch of the gold examples or, with pseudo-labels, a part of one of those."""
 
     def __init__(
         self,
         model: Classifier,
         train: list[Example],
-        dev: list[Example],
-        batch_size: int,
+        dev: HeldOut,
+        batching: Batching,
         augmentation: Augmentation | None,
-        lessons: Lessons | None,
-        most_batches: int | None,
-        ignored: set[str],
+        pseudo_labels: PseudoLabels | None,
+        monitored: HeldOut | None,
     ) -> None:
-        """`ignored` are types that dev does not mark, so finding them is no mistake."""
+        """`monitored` is scored after each round for the log alone."""
         self.model = model
-        self.batch_size = batch_size
+        self.train = Examples(model, train)
+        self.dev = dev
+        self.batching = batching
         self.augmentation = augmentation
-        self.lessons = lessons
-        self.most_batches = most_batches
-        self.ignored = ignored
-        self.rounds_per_epoch = lessons.parts if lessons else 1
+        self.pseudo_labels = pseudo_labels
+        self.monitored = monitored
+        self.rounds_per_epoch = pseudo_labels.parts if pseudo_labels else 1
         is_delicate = any(p.learning_rate and not p.is_frozen for p in model.embeddings.parts())
         self.max_gradient_norm = 1.0 if is_delicate else 5.0
-        self.train = Examples(model, train)
-        self.dev_labels = [model.gold(sentence, model.label_type) for sentence, _ in dev]
-        self.dev = Examples(model, dev if any(self.dev_labels) else [])
-
-    def title(self, round_index: int) -> str:
-        return round_title(round_index, self.rounds_per_epoch)
+        outputs = model.output.out_features
+        is_multi_label = getattr(model, "multi_label", False)
+        self.guessing_loss = outputs * math.log(2) if is_multi_label else math.log(outputs)
+        self.held_out_checksum = checksum([[s.words for s in dev.examples.sentences], dev.gold])
 
     def batches(self, round_index: int, rng: np.random.Generator) -> list[Step]:
         train, share = self.train, min(1.0, _MOST_GOLD_REPEATS / self.rounds_per_epoch)
         chosen = rng.permutation(len(train.targets))[: round(share * len(train.targets))]
         steps = self._steps(train, chosen)
         gold = [(train.sentences[index], train.targets[index]) for index in chosen]
-        taught = (
-            self.lessons.read(*divmod(round_index, self.rounds_per_epoch)) if self.lessons else []
-        )
+        epoch, part = divmod(round_index, self.rounds_per_epoch)
+        taught = self.pseudo_labels.read(epoch, part) if self.pseudo_labels else []
         # Gold sentences are few, so their changed forms join them; a teacher's replace theirs.
         copies = []
         for index, sentence in self._vary(gold + taught, rng).items():
@@ -76,10 +127,10 @@ class Supervision:
             steps += self._steps(examples, rng.permutation(len(fresh)))
         # One divisor for all batches, so that a token weighs the same in a short sentence.
         self._rows_per_step = sum(examples.rows(batch) for examples, batch in steps) / len(steps)
-        return [steps[index] for index in rng.permutation(len(steps))[: self.most_batches]]
+        return [steps[index] for index in rng.permutation(len(steps))[: self.batching.per_epoch]]
 
     def _steps(self, examples: Examples, order: np.ndarray) -> list[Step]:
-        return [Step(examples, batch) for batch in examples.batches(order, self.batch_size)]
+        return [Step(examples, batch) for batch in examples.batches(order, self.batching.size)]
 
     def _vary(self, examples: list[Example], rng: np.random.Generator) -> dict[int, Sentence]:
         if self.augmentation is None:
@@ -90,27 +141,13 @@ class Supervision:
             names = [self.model.tagset.decode(path.tolist()) for path in paths]
         return self.augmentation.vary([sentence for sentence, _ in examples], names, rng)
 
-    def loss(self, batch: Step, share: slice) -> Tensor | None:
-        indices = batch.indices[share]
-        return batch.examples.loss(indices)[0] / self._rows_per_step if indices else None
+    def losses(self, batch: Step, share: slice) -> Iterator[Tensor]:
+        indices, size = batch.indices[share], self.batching.chunk_size or len(batch.indices)
+        for first in range(0, len(indices), size):
+            yield batch.examples.loss(indices[first : first + size])[0] / self._rows_per_step
 
     def validate(self) -> Validation | None:
-        if not self.dev.targets:
-            return None
-        loss, found = self.score_dev()
-        f1 = micro_f1(self.dev_labels, found)
-        return Validation(f1, loss, f"dev loss {loss:.4f}, dev F1 {f1:.4f}")
+        return self.dev.validate("dev") if self.dev else None
 
-    @torch.no_grad()
-    def score_dev(self) -> tuple[float, list[list[TokenSpan]]]:
-        """The mean loss, and the labels found in each sentence."""
-        decode, everything = self.model.decoder(), np.arange(len(self.dev.targets))
-        total, found = 0.0, {}
-        for indices in self.dev.batches(everything, _DEV_BATCH):
-            with mixed_precision(self.model.device):
-                loss, emissions, lengths = self.dev.loss(indices)
-            total += loss.item()
-            predictions = decode(emissions.float().cpu().numpy(), lengths)
-            for index, prediction in zip(indices, predictions, strict=True):
-                found[index] = [span for span in prediction.spans if span[2] not in self.ignored]
-        return total / self.dev.rows(everything.tolist()), [found[index] for index in sorted(found)]
+    def remark(self) -> str | None:
+        return self.monitored.validate("test").summary if self.monitored else None

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, distributed
 
+from stackner.errors import StacknerError
 from stackner.nn.model import Model, checked_device
 
 Value = TypeVar("Value")
@@ -17,7 +18,7 @@ Value = TypeVar("Value")
 _LONGEST_WAIT = timedelta(days=1)
 
 
-class Team:
+class ProcessGroup:
     """Every process takes a share of each batch, and all make the same step."""
 
     def __init__(self, model: Model, device: str | torch.device | None) -> None:
@@ -35,11 +36,21 @@ class Team:
             atexit.register(_leave)
 
     def from_leader(self, job: Callable[[], Value]) -> Value:
-        """Run `job` in the first process alone, and give its result to all."""
-        results: list[Any] = [None if self.rank else job()]
-        if self.size > 1:
-            distributed.broadcast_object_list(results)
-        return results[0]
+        """Run `job` in the first process alone, and give its result, or its error, to all.
+
+        Files are read this way too, since the others may not share the leader's disk.
+        """
+        if self.size == 1:
+            return job()
+        outcome: list[Any] = [None, None]
+        try:
+            outcome[0] = None if self.rank else job()
+        except (StacknerError, OSError) as error:
+            outcome[1] = error
+        distributed.broadcast_object_list(outcome)
+        if outcome[1] is not None:
+            raise outcome[1]
+        return outcome[0]
 
     def broadcast(self, tensors: list[Tensor]) -> None:
         for tensor in tensors if self.size > 1 else ():

@@ -1,17 +1,12 @@
-"""Fetching published models and corpora, and reusing them without a network."""
+"""Fetching published models, and reusing them without a network."""
 
-import http.client
 import json
-import os
 import re
-import shutil
-import urllib.request
 from pathlib import Path
 
-from tqdm import tqdm
-
 from stackner.errors import DownloadError, ModelError, NotFoundError
-from stackner.files import PathLike, replacing
+from stackner.fetching import cached_file
+from stackner.files import PathLike
 from stackner.storage import flair_names
 from stackner.storage.flair_names import LANGUAGE_MODELS as FLAIR_LANGUAGE_MODELS
 from stackner.storage.flair_names import TAGGERS as FLAIR_TAGGERS
@@ -36,7 +31,6 @@ _VOCABULARIES = (
 _TOKENIZER_SETTINGS = (
     "tokenizer_config.json special_tokens_map.json added_tokens.json merges.txt".split()
 )
-_TIMEOUT_SECONDS = 60
 
 
 def fetch(name: str) -> Path | None:
@@ -64,31 +58,6 @@ def fetch_flair_vectors(name: str) -> Path | None:
         return None
     cached_file(f"{FLAIR_VECTORS_URL}/{file}.vectors.npy", f"{file}.vectors.npy")
     return cached_file(f"{FLAIR_VECTORS_URL}/{file}", file)
-
-
-def cached_file(url: str, name: str) -> Path:
-    """The file at `url`, downloaded once. `name` is its path inside stackner's cache."""
-    path = Path(os.environ.get("STACKNER_CACHE") or Path.home() / ".cache" / "stackner") / name
-    if path.is_file():
-        return path
-    try:
-        with (
-            urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as reply,
-            replacing(path) as part,
-        ):
-            size = int(reply.headers.get("Content-Length", 0))
-            with (
-                part.open("wb") as file,
-                tqdm.wrapattr(file, "write", size, desc=path.name, disable=None) as out,
-            ):
-                shutil.copyfileobj(reply, out)
-            if part.stat().st_size < size:
-                raise ConnectionError("the transfer was cut short")
-    except (OSError, http.client.HTTPException) as error:
-        raise DownloadError(
-            f"Could not download {url} ({error}). Try again, or put the file at {path}."
-        ) from error
-    return path
 
 
 def hub_folder(source: PathLike) -> Path:

@@ -1,13 +1,13 @@
-"""`stackner convert`: annotations to CoNLL or JSONL, or any model to stackner's format."""
+"""`stackner convert`: annotations to another format, or any model to stackner's format."""
 
 import argparse
 from pathlib import Path
 from typing import Any
 
 from stackner.cli import options as shared
-from stackner.cli.annotations import add_annotations, read_annotations
+from stackner.cli.annotations import add_annotations, read_annotated_examples
 from stackner.data import Document
-from stackner.datasets import write_sentences
+from stackner.datasets.writing import FORMATS, write_examples
 from stackner.errors import ModelError
 from stackner.files import open_text
 
@@ -15,11 +15,11 @@ _MODEL_SUFFIXES = (".pt", ".bin", ".safetensors")
 
 
 def register(commands: Any) -> None:
-    summary = "write annotations as CoNLL or JSONL, or a model in stackner's format"
+    summary = "write annotations in another format, or a model in stackner's format"
     parser = shared.command(commands, "convert", summary, run)
     parser.add_argument("source", metavar="SOURCE", help="annotations, or any model that loads")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE")
-    parser.add_argument("-f", "--format", choices=("conll", "jsonl"), help="default: by the suffix")
+    parser.add_argument("-f", "--format", choices=FORMATS, help="default: by the suffix")
     add_annotations(parser)
     parser.add_argument(
         "--sample",
@@ -37,8 +37,8 @@ def run(options: argparse.Namespace) -> None:
     if options.sample or is_model or not (source.exists() or source.suffix):
         _convert_model(options)
     else:
-        sentences = read_annotations(source, options)
-        write_sentences(sentences, options.output, options.label_type, options.format)
+        examples = read_annotated_examples(source, options)
+        write_examples(examples, options.output, options.label_type, options.format)
     print(f"Wrote {options.output}")
 
 

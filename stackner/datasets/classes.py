@@ -1,88 +1,89 @@
-"""Texts with labels of their own: fastText's lines and spreadsheets."""
+"""Texts with classes in a fixed layout: fastText's lines, and spreadsheets with a column map."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 from stackner.data import Sentence
-from stackner.datasets import headers
-from stackner.errors import CorpusError
+from stackner.data.sentence import Source
+from stackner.datasets import names
+from stackner.datasets.job import Example, ReadJob, examples_of
+from stackner.datasets.tables import TableReader
 from stackner.files import PathLike, open_text
+from stackner.text.tokenizer import TokenizerChoice
 
 FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
 
 
-def read_fasttext(
-    path: PathLike, layer: str, encoding: str, allow_bare: bool = False
-) -> list[Sentence]:
+class ClassifiedText(NamedTuple):
+    text: str
+    labels: list[str]
+    source: Source
+
+
+def read_fasttext(path: PathLike, job: ReadJob) -> list[Example]:
+    return examples_of(classified_sentences(fasttext_lines(path, job), job))
+
+
+def fasttext_lines(path: PathLike, job: ReadJob) -> Iterator[ClassifiedText]:
     """Lines such as `__label__good __label__short A fine film.`"""
-    sentences = []
-    with open_text(path, encoding) as lines:
+    with open_text(path, job.encoding) as lines:
         for number, line in enumerate(lines, 1):
-            if line.strip():
-                line = line.lstrip("\ufeff")
+            if line := line.lstrip("\ufeff").strip():
                 text, labels = FASTTEXT_LABEL.sub("", line), FASTTEXT_LABEL.findall(line)
-                sentences.append(
-                    _labelled(text, labels, layer, f"{path}, line {number}", allow_bare)
-                )
-    return sentences
+                yield ClassifiedText(text, labels, Source(str(path), number))
 
 
-def read_class_csv(
+def mapped_rows(
     path: PathLike,
-    layer: str,
-    encoding: str,
-    columns: Mapping[int, str] | None = None,
-    skip_header: bool = False,
-    separator: str | None = None,
-) -> list[Sentence]:
+    job: ReadJob,
+    columns: Mapping[int, str] | None,
+    skips_header: bool,
+    separator: str | None,
+) -> Iterator[ClassifiedText]:
     """`columns` maps numbers to `"text"` and `"label…"`; without it, the header names them."""
-    label_names = (layer, *headers.CLASS_NAMES, *headers.TAG_NAMES)
-    header = headers.find_header(path, encoding, headers.TEXT_NAMES, label_names)
-    if columns is None:
-        if header is None:
-            raise CorpusError(f"{path}, line 1: no header names a `text` and a `label` column.")
-        columns = {
-            header.column(*headers.TEXT_NAMES) or 0: "text",
-            header.column(*label_names) or 0: "label",
-        }
-    texts = [column for column, name in columns.items() if name == "text"]
-    labels = [column for column, name in columns.items() if name.startswith("label")]
-    if not texts or not labels:
-        raise ValueError(f'Map columns to "text" and to "label", unlike {dict(columns)}.')
-    if separator is None:
-        with open_text(path, encoding) as stream:
-            separator = (
-                header.separator
-                if header
-                else headers.likeliest_separator(stream.readlines(1 << 16), "\t,;|")
-            )
-    skipped = header.line if header else int(skip_header)
-    width, sentences = len(header.names) if header else 0, []
-    has_quotes = headers.has_csv_quotes(path, encoding, separator)
-    for number, row in headers.read_rows(path, encoding, separator, skipped, has_quotes):
-        if any(map(str.strip, row)):
-            place, width = f"{path}, line {number}", width or max(len(row), max(columns) + 1)
-            if len(row) <= max(columns) or any(map(str.strip, row[width:])):
-                raise CorpusError(
-                    f"{place}: it has {len(row)} columns, not {width}. Add what is missing, or "
-                    f"put quotes around a text that holds {separator!r}."
-                )
-            values = [row[column].strip() for column in labels]
-            sentences.append(
-                _labelled(" ".join(row[i] for i in texts), filter(None, values), layer, place)
-            )
-    return sentences
-
-
-def _labelled(
-    text: str, labels: Iterable[str], layer: str, place: str, allow_bare: bool = False
-) -> Sentence:
-    sentence = Sentence(text.strip())
-    sentence.layers[layer] = {}
-    for label in dict.fromkeys(labels):
-        sentence.add_label(layer, label)
-    if not sentence.words or not (allow_bare or sentence.layers[layer]):
-        raise CorpusError(
-            f"{place}: the {'label' if sentence.words else 'text'} is missing. Add it."
+    label_names = (job.layer, "label", *names.CLASSES, *names.TAGS)
+    with open_text(path, job.encoding, newline="") as stream:
+        table = TableReader(
+            stream,
+            path,
+            names.TEXT,
+            label_names,
+            report=job.report,
+            needs_header=columns is None,
+            separator=separator,
+            remedy="Call the columns `text` and `label`, or pass `column_name_map`.",
         )
-    return sentence
+        if columns is None:
+            texts, labels = [table.column(*names.TEXT) or 0], [table.column(*label_names) or 0]
+        else:
+            texts = [column for column, name in columns.items() if name == "text"]
+            labels = [column for column, name in columns.items() if name.startswith("label")]
+        if not texts or not labels:
+            raise ValueError(f'Map columns to "text" and to "label", unlike {columns}.')
+        rows = table.filled_rows(max(texts + labels))
+        if skips_header and not table.header:
+            next(rows, None)
+        for number, row in rows:
+            values = [value for column in labels if (value := row[column].strip())]
+            text = " ".join(row[column] for column in texts)
+            yield ClassifiedText(text, values, Source(str(path), number))
+
+
+def classified_sentences(
+    texts: Iterable[ClassifiedText],
+    job: ReadJob,
+    tokenizer: TokenizerChoice = True,
+    allows_no_label: bool = False,
+) -> list[Sentence]:
+    sentences = []
+    for text, labels, source in texts:
+        sentence = Sentence(text.strip(), tokenizer)
+        if not sentence.words or not (labels or allows_no_label):
+            job.report(f"{source}: the {'label' if sentence.words else 'text'} is missing. Add it.")
+            continue
+        sentence.source, sentence.layers[job.layer] = source, {}
+        for label in dict.fromkeys(labels):
+            sentence.add_label(job.layer, label)
+        sentences.append(sentence)
+    return sentences

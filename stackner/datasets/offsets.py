@@ -1,9 +1,9 @@
 """Text and the character offsets of its annotations, as labelled sentences."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import accumulate, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from stackner.data import Sentence
 from stackner.data.context import link_sentences
@@ -19,6 +19,7 @@ class Mark(NamedTuple):
     place: str  # the file and line, for errors
     text: str | None = None  # what the tool says the offsets cover
     score: float = 1.0
+    fields: Mapping[str, Any] | None = None  # whatever else the file says of the span
 
 
 def annotated_sentences(
@@ -28,7 +29,6 @@ def annotated_sentences(
 
     With `tokens`, the text is one sentence made of them.
     """
-    marks = _recounted(text, marks)
     ranges = [mark[:2] for mark in marks]
     if tokens is None:
         found = SentenceSplitter().split(text, keep=ranges)
@@ -65,46 +65,3 @@ def annotated_sentences(
     if len(sentences) > 1:
         link_sentences(sentences)
     return sentences
-
-
-def _recounted(text: str, marks: Sequence[Mark]) -> Sequence[Mark]:
-    """Offsets in code points. A tool in a browser counts an emoji as two, and one that read the
-    text on another system counts a line end as one; the text quoted by each mark tells which.
-    """
-    if (wrong := _first_wrong(text, marks)) is None:
-        return marks
-    widths: list[Callable[[int], int]] = [
-        lambda index: 1 + (text[index] > "\uffff"),
-        lambda index: text[index : index + 2] != "\r\n",
-    ]
-    for width in widths if wrong.text is not None else ():
-        counted = list(accumulate(map(width, range(len(text))), initial=0))
-        moved = [
-            mark._replace(
-                start=bisect_left(counted, mark.start), end=bisect_left(counted, mark.end)
-            )
-            for mark in marks
-        ]
-        if _first_wrong(text, moved) is None:
-            return moved
-    covered = f"is not inside the text, which has {len(text)} characters"
-    if 0 <= wrong.start < wrong.end <= len(text):
-        covered = f"covers {text[wrong.start : wrong.end][:60]!r}, not {str(wrong.text)[:60]!r}"
-    raise CorpusError(
-        f"{wrong.place}: the span {wrong.start}:{wrong.end} {covered}. Was the text changed after "
-        "it was annotated?"
-    )
-
-
-def _first_wrong(text: str, marks: Sequence[Mark]) -> Mark | None:
-    for mark in marks:
-        if not 0 <= mark.start < mark.end <= len(text):
-            return mark
-        quoted = text[mark.start : mark.end] if mark.text is None else mark.text
-        # Label Studio quotes a line break as a backslash and an n.
-        if text[mark.start : mark.end].split() not in (
-            quoted.split(),
-            quoted.replace("\\n", " ").split(),
-        ):
-            return mark
-    return None

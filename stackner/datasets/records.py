@@ -1,195 +1,178 @@
-"""JSON exports: doccano, Prodigy, Label Studio, tokens with tags, and stackner's own."""
+"""Records of a text and its labels, from JSON or from a spreadsheet's rows, as sentences."""
 
-import logging
-import re
-from collections import Counter
-from collections.abc import Sequence
-from itertools import pairwise
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from stackner.data import Sentence
-from stackner.datasets.json_files import Number, json_records
-from stackner.datasets.offsets import Mark, annotated_sentences
-from stackner.datasets.table import Table
+from stackner.data.sentence import Source
+from stackner.datasets import names
+from stackner.datasets.countings import MarkedText, recount
+from stackner.datasets.exports import BadRecord, flat_records, unwrapped
+from stackner.datasets.fields import Record, find_layout, plain_fields, read_record
+from stackner.datasets.job import CLASS_LAYER, Example, ReadJob
+from stackner.datasets.json_files import json_records
+from stackner.datasets.offsets import annotated_sentences
+from stackner.datasets.tables import plain_name
+from stackner.datasets.token_table import TokenTable
 from stackner.errors import CorpusError
-from stackner.files import PathLike, open_text
-from stackner.text.tokenizer import Offsets, locate
+from stackner.extras import import_extra
+from stackner.files import PathLike, open_text, require_file
+from stackner.text.tokenizer import token_offsets
 
-logger = logging.getLogger("stackner")
 
-Record = dict[str, Any]
-_LABEL_FIELDS = ("spans", "entities", "ents", "label", "labels", "annotations", "cats", "accept")
-_TAG_FIELDS = ("ner_tags", "tags", "labels", "ner", "label")
+def read_json(path: PathLike, job: ReadJob) -> list[Example]:
+    with open_text(path, job.encoding, newline="") as stream:
+        values = list(json_records(stream, path, job.report))
+    if len(values) == 1:
+        try:
+            values = [(values[0][0], each) for each in unwrapped(values[0][1]) or [values[0][1]]]
+        except CorpusError as error:
+            raise CorpusError(f"{path}, line {values[0][0]}: {error}") from None
+    return read_records(values, path, job)
+
+
+def read_spacy(path: PathLike, job: ReadJob) -> list[Example]:
+    """A DocBin's entities, or else its span groups, and its categories."""
+    spacy = import_extra("spacy", "spacy", "Reading .spacy files")
+    try:
+        documents = spacy.tokens.DocBin().from_bytes(require_file(path).read_bytes())
+        records = [
+            {
+                "text": document.text,
+                "spans": [
+                    (span.start_char, span.end_char, span.label_)
+                    for group in ([document.ents] if document.ents else document.spans.values())
+                    for span in group
+                ],
+                "cats": document.cats,
+            }
+            for document in documents.get_docs(spacy.vocab.Vocab())
+        ]
+    except (ValueError, KeyError, TypeError) as error:
+        raise CorpusError(f"{path} is not a whole spaCy DocBin. Save it again.") from error
+    return read_records([(1, record) for record in records], path, job)
 
 
 def read_records(
-    path: PathLike, layer: str, encoding: str, tag_names: Sequence[str] | None = None
-) -> list[Sentence]:
-    sentences: list[Sentence] = []
-    table, tagged = Table(path, 2), []
-    notes: Counter[str] = Counter()
-    has_labels = False
-    with open_text(path, encoding) as stream:
-        content = list(json_records(stream, path))
-    for line, raw in content:
-        place = f"{path}, line {line}"
-        try:
-            if (record := _plain_record(raw, notes)) is None:
-                continue
-            if (rows := _tagged_tokens(record, layer, tag_names, place)) is None:
-                sentences += _from_offsets(record, layer, place)
-            elif rows:
-                table.add_sentence(rows, [line] * len(rows), starts_document=True)
-                tagged.append(Sentence([word for word, _ in rows]))
-                sentences.append(tagged[-1])
-            has_labels |= rows is not None or any(key in record for key in (*_LABEL_FIELDS, layer))
-        except (LookupError, TypeError, AttributeError) as error:
-            problem = f"it lacks {error}" if isinstance(error, KeyError) else error
-            raise CorpusError(
-                f"{place}: this record cannot be read ({problem}). Expected `text` with spans that "
-                "have a start, an end and a label, or `tokens` with `ner_tags`."
-            ) from error
-    table.labelled(tagged, {1: layer})
-    if sentences and not has_labels:
-        raise CorpusError(f"{path}, line 1: no record has labels in {', '.join(_LABEL_FIELDS)}.")
-    for note, count in notes.items():
-        logger.warning("%s: %d %s.", path, count, note)
-    return sentences
+    values: list[tuple[int, Any]], path: PathLike, job: ReadJob, needs_labels: bool = False
+) -> list[Example]:
+    """`values` are records with their lines. `needs_labels` makes a text with no class an error."""
+    records = _merge_answers(_parse(values, path, job), job)
+    records = [each for each, fits in zip(records, recount(records, job), strict=True) if fits]
+    has_spans = any(each.marks or each.tags or each.token_labels for each in records)
+    has_classes = _settle_classes(records)
+    wants_classes = plain_name(job.layer) in (*names.CLASSES, "cats") or not has_spans
+    class_layer = job.layer if wants_classes else CLASS_LAYER
+    span_layer = "ner" if has_spans and has_classes and wants_classes else job.layer
+    table, tagged, examples = TokenTable(path, job, 2), [], []
+    for record in records:
+        if has_classes and wants_classes and record.tokens is None:
+            record.tokens = token_offsets(record.text)  # a class is about the whole text
+        if needs_labels and not has_spans and not (record.classes and record.text.strip()):
+            missing = "label" if record.text.strip() else "text"
+            job.report(f"{record.source}: the {missing} is missing. Add it.")
+            continue
+        for example in example_of(record, job, span_layer):
+            examples.append(example)
+            for sentence in example.sentences:
+                _add_labels(sentence, record, span_layer, class_layer if has_classes else None)
+            if record.tags:
+                tagged.append(example.sentences[0])
+                rows = list(zip(tagged[-1].words, record.tags, strict=True))
+                table.add_sentence(rows, [record.source.line] * len(rows), starts_document=True)
+    bad = set(map(id, tagged)) - set(map(id, table.labelled(tagged, {1: span_layer})))
+    return [example for example in examples if bad.isdisjoint(map(id, example.sentences))]
 
 
-def _plain_record(raw: Any, notes: Counter[str]) -> Record | None:
-    """The text and its labels in one flat mapping; None if nobody accepted the record."""
-    if isinstance(raw, list):  # spaCy's pairs
-        raw = {"text": raw[0], **raw[1]}
-    record = {key.lower(): value for key, value in raw.items() if value is not None}
-    if record.get("answer", "accept") != "accept":
-        notes["rejected or ignored records were left out"] += 1
-        return None
-    if not isinstance(record.get("data"), dict):
-        return {"text": record.get("data")} | record  # doccano once called the text `data`
-    tries = record.get("annotations") or record.get("completions") or ()
-    if not (finished := [each for each in tries if not each.get("was_cancelled")]):
-        notes["tasks with no annotation were left out"] += 1
-        return None
-    if len(finished) > 1:
-        notes["tasks have several annotations: the ground truth, or else the last, was read"] += 1
-    results = sorted(finished, key=lambda each: bool(each.get("ground_truth")))[-1]["result"]
-    values = [result["value"] for result in results if "value" in result]
-    texts = {key.lower(): text for key, text in record["data"].items() if isinstance(text, str)}
-    names = [*(result.get("to_name", "").lower() for result in results), "text", *texts]
-    return {
-        "text": texts[next((name for name in names if name in texts), "text")],
-        "spans": [value for value in values if "labels" in value],
-        "labels": [choice for value in values for choice in value.get("choices", ())],
-    }
-
-
-def _tagged_tokens(
-    record: Record, layer: str, tag_names: Sequence[str] | None, place: str
-) -> list[tuple[str, str]] | None:
-    words = record.get("tokens", record.get("words"))
-    fields = (f"{layer}_tags".lower(), layer.lower(), *_TAG_FIELDS)
-    tags = next((record[key] for key in fields if isinstance(record.get(key), list)), None)
-    if words is None or tags is None or any(isinstance(x, dict | list) for x in [*words, *tags]):
-        return None
-    if not isinstance(words, list) or len(words) != len(tags):
-        raise CorpusError(f"{place}: there must be one tag for each token, in two lists.")
-    if any(not isinstance(tag, str) for tag in tags):
-        if not all(type(tag) is int and 0 <= tag < len(tag_names or ()) for tag in tags):
-            raise CorpusError(
-                f"{place}: the tags are numbers. Give a name for each, in order, with `tag_names` "
-                "(--tag-names), such as O,B-PER,I-PER."
-            )
-        tags = [list(tag_names or ())[tag] for tag in tags]
-    return [(_typed(word, str), tag.strip()) for word, tag in zip(words, tags, strict=True)]
-
-
-def _from_offsets(record: Record, layer: str, place: str) -> list[Sentence]:
-    text = record["text"]
-    if text is None:
-        raise KeyError("text")
-    marks, classes = [], []
-    for key in dict.fromkeys((*_LABEL_FIELDS, layer.lower())):
-        value = record.get(key, [])
-        if isinstance(value, dict):  # a truth value for each class
-            value = [name for name, is_true in value.items() if is_true]
-        for item in value if isinstance(value, list) else [value]:
-            if isinstance(item, str | int):
-                classes.append((str(item), 1.0))
-            elif isinstance(item, dict) and not any("start" in name for name in item):
-                classes += [(label, _score(item)) for label in _labels(item)]
-            else:
-                marks += _marks(item, place)
-    tokens = _token_offsets(_typed(text, str), record.get("tokens"), place)
-    if classes and not marks:
-        tokens = (
-            [(token.start, token.end) for token in Sentence(text)] if tokens is None else tokens
+def example_of(record: MarkedText, job: ReadJob, layer: str | None = None) -> list[Example]:
+    """The record's sentences with their spans, or nothing if it had to be reported."""
+    try:
+        sentences = annotated_sentences(
+            record.text, record.marks, layer or job.layer, record.tokens
         )
-    sentences = annotated_sentences(text, marks, layer, tokens)
+    except CorpusError as error:
+        job.report(str(error))
+        return []
     for sentence in sentences:
-        for label, score in classes if not marks else ():
-            sentence.add_label(layer, label, score)
-        index_at = {start: index for index, start in enumerate(sentence.starts)}
-        for token in record.get("tokens", ()):
-            for label in _labels(token) if isinstance(token, dict) and "label" in token else ():
-                at = index_at[_offset(token, "start", "start_pos")]
-                sentence[at].add_label(layer, label, _score(token))
-    return sentences
+        sentence.source = record.source
+    span_fields = {(mark.start, mark.end, mark.label): mark.fields or {} for mark in record.marks}
+    return [Example(record.text, sentences, record.fields, span_fields)]
 
 
-def _marks(item: Any, place: str) -> list[Mark]:
-    if isinstance(item, list):
-        item = {"start": item[0], "end": item[1], "label": item[2]}
-    start, end = (_offset(item, key, f"{key}_offset", f"{key}_pos") for key in ("start", "end"))
-    quoted = _typed(item["text"], str) if item.get("text") else None
-    return [Mark(start, end, label, place, quoted, _score(item)) for label in _labels(item)]
+def _add_labels(sentence: Sentence, record: Record, layer: str, class_layer: str | None) -> None:
+    if class_layer is not None:
+        sentence.layers.setdefault(class_layer, {})
+        for label, score in record.classes.items():
+            sentence.add_label(class_layer, label, score)
+    for start, label, score in record.token_labels:
+        sentence[bisect_left(sentence.starts, start)].add_label(layer, label, score)
 
 
-def _labels(item: Record) -> list[str]:
-    value = _first(item, "label", "labels", "value", "type", "tag")
-    labels = value if isinstance(value, list) else [value]
-    names = [
-        str(_typed(x["value"] if isinstance(x, dict) else x, str | int)).strip() for x in labels
-    ]
-    if not all(names) or not names:
-        raise KeyError("label")
-    return names
+def _parse(values: list[tuple[int, Any]], path: PathLike, job: ReadJob) -> list[Record]:
+    shares_lines = len({line for line, _ in values}) < len(values)
+    flat = []
+    for number, (line, value) in enumerate(values, 1):
+        source = Source(str(path), line, number if shares_lines else None)
+        with _reporting(source, job):
+            for fields in () if value is None else flat_records(value, job):
+                flat.append((source, fields, plain_fields(fields, job.layer)))
+    layout = find_layout([plain for *_, plain in flat], job.layer)
+    if flat and not (layout.tags or layout.labels):
+        raise CorpusError(
+            f"{flat[0][0]}: no record has labels in `spans`, `entities`, `label` or `ner_tags`. "
+            f"Its fields are {', '.join(map(repr, flat[0][1]))}: name one with `label_type` "
+            "(--label-type)."
+        )
+    records = []
+    for source, fields, plain in flat:
+        with _reporting(source, job):
+            records.append(read_record(fields, plain, layout, source))
+    return records
 
 
-def _score(item: Record) -> float:
-    return float(_typed(item.get("score") or 1.0, int | float | Number))
+@contextmanager
+def _reporting(source: Source, job: ReadJob) -> Iterator[None]:
+    try:
+        yield
+    except BadRecord as error:
+        job.report(f"{source}: {error}")
+    except (LookupError, TypeError, AttributeError, OverflowError) as error:
+        problem = f"it lacks {error}" if isinstance(error, KeyError) else error
+        job.report(
+            f"{source}: this record cannot be read ({problem}). Expected `text` with spans that "
+            "have a start, an end and a label, or `tokens` with `ner_tags`."
+        )
 
 
-def _token_offsets(text: str, tokens: list[Any] | None, place: str) -> Offsets | None:
-    if not tokens:
-        return None
-    if all(isinstance(token, str) for token in tokens):
-        try:
-            return locate(tokens, text)
-        except CorpusError as error:
-            raise CorpusError(f"{place}: the tokens do not match the text.") from error
-    offsets = [
-        (_offset(token, "start", "start_pos"), _offset(token, "end", "end_pos")) for token in tokens
-    ]
-    edges = [0, *(edge for pair in offsets for edge in pair), len(text)]
-    if any(a > b for a, b in pairwise(edges)):
-        raise CorpusError(f"{place}: the tokens overlap or leave the text. Mend their offsets.")
-    return [(start, end) for start, end in offsets if text[start:end].strip()]
+def _merge_answers(records: Iterable[Record], job: ReadJob) -> list[Record]:
+    """Prodigy asks about one label or span at a time, so its answers about a text are joined."""
+    merged: list[Record] = []
+    answered: dict[str, Record] = {}
+    for record in records:
+        if record.answer == "reject" and record.classes and not record.marks:
+            record.denied, record.classes = set(record.classes), {}
+        elif record.answer in ("reject", "ignore"):
+            job.notes["rejected or ignored records were left out"] += 1
+            continue
+        if record.answer and (first := answered.setdefault(record.text, record)) is not record:
+            first.marks += record.marks
+            first.classes |= record.classes
+            first.denied |= record.denied
+        else:
+            merged.append(record)
+    every = {label for record in merged for label in (*record.classes, *record.denied)}
+    known = [each for each in merged if each.classes or each.marks or each.denied in (every, set())]
+    if unknown := len(merged) - len(known):
+        job.notes["texts with some classes rejected and none accepted were left out"] += unknown
+    return known
 
 
-def _first(item: Record, *keys: str) -> Any:
-    return item[next((key for key in keys if key in item), keys[0])]
-
-
-def _offset(item: Record, *keys: str) -> int:
-    """A whole number, also where a spreadsheet or pandas has made it `3.0` or `"3"`."""
-    value = _first(item, *keys)
-    if not (whole := re.fullmatch(r"\s*(-?[0-9]{1,12})(\.0*)?\s*", str(value))):
-        raise TypeError(f"the offset {str(value)[:40]!r} is not a whole number")
-    return int(whole[1])
-
-
-def _typed(value: Any, kind: Any) -> Any:
-    if not isinstance(value, kind):
-        raise TypeError(f"{str(value)[:40]!r} is of the wrong type")
-    return value
+def _settle_classes(records: list[Record]) -> bool:
+    """Give the negative class to texts that have none of the others. Tells if there are any."""
+    for record in records:
+        is_binary = record.answer or len(record.denied) == 1
+        if record.denied and is_binary and not record.classes:
+            record.classes = {"NOT_" + "_OR_".join(sorted(record.denied)): 1.0}
+    return any(record.classes for record in records)

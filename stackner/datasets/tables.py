@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO
@@ -18,6 +19,7 @@ _LONGEST_HEADER = 100_000
 _VALUE = re.compile(r"[\d\W]*\d[\d\W]*|.* .*[.!?]")
 
 
+@lru_cache(maxsize=4096)
 def plain_name(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold()) or name
 
@@ -56,7 +58,7 @@ class TableReader:
         top: list[str] = []
         for line in islice(self._lines, _MOST_TITLE_LINES):
             is_usable(line, stream, name, len(top) + 1)
-            if needed and self._read_header(line, top, needed, separator):
+            if (needed or needs_header) and self._read_header(line, top, needed, separator):
                 self.titles, top = top, []
                 break
             top.append(line)
@@ -71,7 +73,11 @@ class TableReader:
         self._width = widths.most_common(1)[0][0]
         if needs_header and any(map(any, rows)):
             number, row = max(enumerate(rows, 1), key=lambda at: min(_filled(at[1]), self._width))
-            missing = [names for names in needed if find_name(row, *names) is None] or needed
+            missing = (
+                [names for names in needed if find_name(row, *names) is None]
+                or needed
+                or [["text"]]
+            )
             refuse(
                 f"{name}, line {number}: no column is called {missing[0][0]!r}. The columns are "
                 f"{', '.join(repr(cell[:40]) for cell in row[:30])}. {remedy}".rstrip()
@@ -82,17 +88,23 @@ class TableReader:
 
     def records(self) -> Iterator[tuple[int, dict[str, str]]]:
         """Each row that is not empty, by the names of its columns, and the line it starts on."""
-        width, last_needed = len(self.names), max(self._needed, default=0)
+        for number, row in self.filled_rows(max(self._needed, default=0)):
+            yield number, dict(zip(self.names, row, strict=False))
+
+    def filled_rows(self, last_needed: int) -> Iterator[tuple[int, list[str]]]:
+        """`rows` that are not empty. One that is too long, or ends too early, is reported."""
+        width = len(self.names)
         for number, row in self.rows():
             if not any(map(str.strip, row)):
                 continue
+            width = max(width or len(row), last_needed + 1)
             if len(row) <= last_needed or any(map(str.strip, row[width:])):
                 self._report(
                     f"{self._name}, line {number}: it has {len(row)} columns, not {width}. Add "
                     f"what is missing, or put quotes around a text that holds {self.separator!r}."
                 )
             else:
-                yield number, dict(zip(self.names, row, strict=False))
+                yield number, row
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """Each row, and the line that it starts on. A quote left open costs its own line alone."""
@@ -184,10 +196,10 @@ class TableReader:
             self._is_spaced = _is_spaced(line, self.separator)
             cells = self._cells(line)
             columns = [find_name(cells, *names) for names in needed]
-            if None in columns or len(set(columns)) < len(columns) or self._is_data(cells, above):
-                continue
-            self.header = cells
-            return True
+            has_all = None not in columns and len(set(columns)) == len(columns)
+            if has_all and (needed or _filled(cells) > 1) and not self._is_data(cells, above):
+                self.header = cells
+                return True
         return False
 
     def _is_data(self, cells: list[str], above: list[str]) -> bool:

@@ -1,17 +1,24 @@
-"""Labelled sentences as CoNLL or JSON Lines."""
+"""Labelled sentences as CoNLL, as JSON, or as labelling tools import them."""
 
-from collections.abc import Iterable, Iterator
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from stackner.data import Sentence, Span, Token
+from stackner.data import Document, Sentence, Span, Token
 from stackner.data.corpus import has_spans, require_layer
 from stackner.data.tagset import labelled_spans
 from stackner.datasets.columns import COLUMN_NAMES
-from stackner.datasets.json_files import json_line
+from stackner.datasets.exports import Fields, carried_fields
+from stackner.datasets.job import CLASS_LAYER, Example, examples_of, sentences_of
+from stackner.datasets.json_files import json_line, json_text
 from stackner.errors import CorpusError
 from stackner.files import PathLike, plain_suffix, writing_text
 from stackner.schemes import TokenSpan, drop_overlaps, spans_to_tags
+
+FORMATS = ("conll", "jsonl", "json", "doccano", "label-studio")
+_BY_SUFFIX = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "json"}
+_OTHER_SUFFIXES = (".csv", ".conllu", ".spacy", ".ann", ".xlsx", ".html", ".xml", ".parquet")
 
 
 def write_sentences(
@@ -20,40 +27,118 @@ def write_sentences(
     label_type: str = "ner",
     format: str | None = None,
 ) -> None:
-    """`format` is `"jsonl"` or `"conll"`; by default, the first if the name ends in it or `.json`.
+    """`format` is one of `FORMATS`. By default it follows the suffix, and is otherwise CoNLL.
 
     `read_sentences` gives back every label. In CoNLL, overlapping spans take more columns.
     """
-    format = format or ("jsonl" if plain_suffix(Path(path)) in (".jsonl", ".json") else "conll")
-    if format not in ("conll", "jsonl"):
-        raise ValueError(f'Unknown format {format!r}. Use "conll" or "jsonl".')
-    filled = [sentence for sentence in sentences if sentence.words]
-    if any(sentence.layers for sentence in filled):
-        require_layer(filled, label_type)
+    write_examples(examples_of(each for each in sentences if each.words), path, label_type, format)
+
+
+def write_examples(
+    examples: Sequence[Example], path: PathLike, layer: str, format: str | None = None
+) -> None:
+    suffix = plain_suffix(Path(path))
+    if format is None and suffix in _OTHER_SUFFIXES:
+        raise CorpusError(f"Annotations are not written as {suffix}. Use .conll, .jsonl or .json.")
+    if (format := format or _BY_SUFFIX.get(suffix, "conll")) not in FORMATS:
+        raise ValueError(f"Unknown format {format!r}. Use one of {', '.join(FORMATS)}.")
+    if format == "label-studio" and _BY_SUFFIX.get(suffix) == "jsonl":
+        raise CorpusError(f"Label Studio imports one JSON list. End {path} in .json.")
+    sentences = sentences_of(examples)
+    if any(sentence.layers for sentence in sentences):
+        require_layer(sentences, layer)
+    make = {"doccano": doccano_record, "label-studio": label_studio_task}.get(format)
+    records = (
+        make(each, each.fields, layer) if make else _record(each, layer) for each in examples
+    )
     with writing_text(path) as out:
         if format == "conll":
-            out.writelines(conll_lines(filled, label_type))
+            out.writelines(conll_lines(sentences, layer))
+        elif format in ("json", "label-studio"):
+            out.write("[\n" + ",\n".join(map(json_text, records)) + "\n]\n")
         else:
-            out.writelines(json_line(_record(sentence, label_type)) for sentence in filled)
+            out.writelines(map(json_line, records))
 
 
-def _record(sentence: Sentence, layer: str) -> dict[str, Any]:
-    tokens: list[dict[str, Any]] = [
-        {"start": start, "end": start + len(word)}
-        for start, word in zip(sentence.starts, sentence.words, strict=True)
+def doccano_record(
+    document: Document | Example, fields: Mapping[str, Any] | None = None, layer: str | None = None
+) -> Fields:
+    """`{"text", "label"}`, as doccano imports. It keeps other `fields`, and exports them again."""
+    text = document.text
+    spans, tokens, classes = _labels(document, layer)
+    labels = [[each["start"], each["end"], each["label"]] for each in spans + tokens]
+    names = [each["label"] for each in classes]
+    record = carried_fields(fields or {}, text) | {"text": text, "label": labels or names}
+    if labels and names:
+        record["cats"] = names
+    if wide := [index for index, each in enumerate(text) if each > "\uffff"]:
+        # doccano counts an emoji as two. The mark comes back in its export, and leaves no doubt.
+        record["offsets"] = "utf-16"
+        for label in labels:
+            label[:2] = [offset + bisect_left(wide, offset) for offset in label[:2]]
+    return record
+
+
+def label_studio_task(
+    document: Document | Example, fields: Mapping[str, Any] | None = None, layer: str | None = None
+) -> Fields:
+    """A pre-annotated task, for a project whose tags are named `text`, `label` and `class`."""
+    spans, tokens, classes = _labels(document, layer)
+    results = [
+        {
+            "id": f"span{number}",
+            "from_name": "label",
+            "to_name": "text",
+            "type": "labels",
+            "value": {key: span[key] for key in ("start", "end", "text")}
+            | {"labels": [span["label"]]},
+            "score": span["score"],
+        }
+        for number, span in enumerate(spans + tokens, 1)
     ]
-    spans, classes = [], []
-    for label in sentence.get_labels(layer):
-        at, scored = label.data_point, {"label": label.value, "score": label.score}
-        if isinstance(at, Token):
-            tokens[at.first] |= scored
-        elif isinstance(at, Span):
-            spans.append(
-                {"text": at.text, "start": at.start_position, "end": at.end_position} | scored
-            )
-        else:
-            classes.append(scored)
-    record = {"text": sentence.text, "spans": spans, "tokens": tokens}
+    if classes:
+        value = {"choices": [each["label"] for each in classes]}
+        results.append({"from_name": "class", "to_name": "text", "type": "choices", "value": value})
+    return {
+        "data": carried_fields(fields or {}, document.text) | {"text": document.text},
+        "predictions": [{"model_version": "stackner", "result": results}],
+    }
+
+
+def _labels(
+    document: Document | Example, layer: str | None
+) -> tuple[list[Fields], list[Fields], list[Fields]]:
+    """Those of spans, of tokens and of the whole text, with offsets into the text."""
+    spans, tokens, classes = [], [], {}
+    for sentence in document.sentences:
+        # A sentence that is written by itself has left its document behind.
+        shift = 0 if len(sentence.text) == len(document.text) else sentence.start_position
+        whole = [each for each in sentence.get_labels(CLASS_LAYER) if each.data_point is sentence]
+        for label in sentence.get_labels(layer) + whole:
+            at, scored = label.data_point, {"label": label.value, "score": label.score}
+            if isinstance(at, Span | Token):
+                start, end = at.start_position + shift, at.end_position + shift
+                found = {"text": at.text, "start": start, "end": end} | scored
+                (spans if isinstance(at, Span) else tokens).append(found)
+            else:
+                classes[label.value] = scored
+    return spans, tokens, list(classes.values())
+
+
+def _record(example: Example, layer: str) -> Fields:
+    spans, labelled, classes = _labels(example, layer)
+    for span in spans:
+        span |= example.span_fields.get((span["start"], span["end"], span["label"]), {})
+    record = {**example.fields, "text": example.text, "spans": spans}
+    if len(example.sentences) == 1:  # given tokens make a text one sentence
+        (sentence,) = example.sentences
+        labels = {
+            each["start"]: {key: each[key] for key in ("label", "score")} for each in labelled
+        }
+        record["tokens"] = [
+            {"start": start, "end": start + len(word)} | labels.get(start, {})
+            for start, word in zip(sentence.starts, sentence.words, strict=True)
+        ]
     return record | ({"labels": classes} if classes else {})
 
 

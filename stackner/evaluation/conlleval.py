@@ -1,6 +1,8 @@
 """The report of conlleval, the CoNLL shared tasks' scorer."""
 
-from stackner.datasets.table import SPAN_TAG
+from collections import Counter
+
+from stackner.datasets.tags import span_tags
 from stackner.errors import CorpusError
 from stackner.evaluation.metrics import Counts
 from stackner.files import PathLike, open_text
@@ -9,13 +11,13 @@ from stackner.schemes import tags_to_spans
 
 def conlleval_report(path: PathLike, encoding: str = "utf-8") -> str:
     """For a file whose last two columns are the gold tag and the predicted one."""
-    pairs, width = [], 0
-    tokens = right = 0
+    pairs: list[tuple[str, str]] = []
+    width = 0
     with open_text(path, encoding) as lines:
         for number, line in enumerate(lines, 1):
             fields = line.rstrip().split("\t") if line.count("\t") > 1 else line.split()
             if not line.strip() or fields[0] in ("-X-", "-DOCSTART-"):
-                pairs.append(("O", "O"))
+                pairs.append(("", ""))
                 continue
             width = width or max(len(fields), 2)
             if len(fields) != width:
@@ -23,12 +25,15 @@ def conlleval_report(path: PathLike, encoding: str = "utf-8") -> str:
                     f"{path}, line {number}: it has {len(fields)} columns, not {width}. Each line "
                     "ends in the gold tag and the predicted one."
                 )
-            gold, found = (_upper_prefix(tag.strip()) for tag in fields[-2:])
-            pairs.append((gold, found))
-            tokens, right = tokens + 1, right + (gold == found)
-    if not tokens:
+            pairs.append((fields[-2].strip(), fields[-1].strip()))
+    spelt = Counter(tag for pair in pairs for tag in pair if tag)
+    if not spelt:
         raise CorpusError(f"{path} has no tokens. Check that it is the right file.")
-    counts = Counts(*([tags_to_spans(tags)] for tags in zip(*pairs, strict=True)))
+    clean = span_tags(spelt, are_names=True) or {}
+    tags = [(clean.get(gold, gold), clean.get(found, found)) for gold, found in pairs]
+    tokens, right = sum(map(any, tags)), sum(gold == found != "" for gold, found in tags)
+    sides = ([tags_to_spans(tag or "O" for tag in side)] for side in zip(*tags, strict=True))
+    counts = Counts(*sides)
     return "\n".join(
         [
             f"processed {tokens} tokens with {counts.gold.total()} phrases; "
@@ -40,10 +45,6 @@ def conlleval_report(path: PathLike, encoding: str = "utf-8") -> str:
             ),
         ]
     )
-
-
-def _upper_prefix(tag: str) -> str:
-    return tag[0].upper() + tag[1:] if tag == "o" or SPAN_TAG.match(tag) else tag
 
 
 def _scores(row: dict[str, float]) -> str:

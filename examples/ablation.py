@@ -30,7 +30,7 @@ def with_numbers(table: WordTable, corpus: Corpus) -> WordEmbeddings:
     added = [word for word, count in counts.items() if count > 2 and word not in table.rows]
     known = table.stored_as(None).matrix.numpy()[:-1]
     vectors = np.random.default_rng(0).normal(0, known.std(), (len(added), known.shape[1]))
-    words = table.arguments["words"] + added
+    words = table.words + added
     return WordEmbeddings(WordTable.of(words, np.vstack([known, vectors]), None, table.title_case))
 
 

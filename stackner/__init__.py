@@ -1,7 +1,11 @@
 """Named entities and other sequence labels, with Flair's interface, tuned for CPUs."""
 
+import contextlib
 import importlib
 from typing import TYPE_CHECKING, Any
+
+from stackner.extras import cpu_device
+from stackner.flair_gaps import missing
 
 if TYPE_CHECKING:
     from stackner.data import *  # noqa: F403
@@ -31,20 +35,37 @@ _EXPORTS = {
     "models": "Classifier LanguageModel SequenceTagger TextClassifier",
     "evaluation.conlleval": "conlleval_report",
     "views.rows": "span_rows",
-    "splitter": "SegtokSentenceSplitter SentenceSplitter",
+    "data.corpus": "MultiCorpus",
+    "splitter": "NewlineSentenceSplitter SegtokSentenceSplitter SentenceSplitter",
     "trainers": "Augmentation LanguageModelTrainer ModelTrainer",
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names.split()}
-__all__ = [*_MODULE_OF, "load"]
+__all__ = [*_MODULE_OF, "load", "set_seed"]
+
+
+def set_seed(seed: int) -> None:
+    """Seed Python, NumPy and torch, which decides the initial weights of the models built next."""
+    import random
+
+    import numpy
+
+    random.seed(seed)
+    numpy.random.seed(seed)
+    with contextlib.suppress(ImportError):
+        importlib.import_module("torch").manual_seed(seed)
 
 
 def __getattr__(name: str) -> Any:
     if name == "load":
         return __getattr__("Classifier").load
-    if name in _EXPORTS:
+    if (
+        name == "device"
+    ):  # a program may assign another, for the models that it makes next
+        return cpu_device()
+    if name in (*_EXPORTS, "nn", "tokenization", "visual"):
         return importlib.import_module(f"stackner.{name}")
     if name not in _MODULE_OF:
-        raise AttributeError(f"module 'stackner' has no attribute {name!r}")
+        return missing(__name__, name)
     return getattr(importlib.import_module(f"stackner.{_MODULE_OF[name]}"), name)
 
 

@@ -74,10 +74,10 @@ def test_a_student_learns_from_text_alone_and_the_teacher_works_once(kind, tmp_p
         teacher, "predictions", lambda s, *a: seen.extend(s) or predict(teacher, s, *a)
     )
     trainer.distill(tmp_path, teacher, iter(texts), max_epochs=1)
-    assert len(seen) == 40  # only the sentences held out for dev
+    assert not seen
     teacher.precision = "bfloat16"
     trainer.distill(tmp_path, teacher, iter(texts), max_epochs=1)
-    assert len(seen) == 40 + 440
+    assert len(seen) == 400
 
 
 def test_an_unfit_teacher_is_refused(tmp_path):

@@ -7,7 +7,8 @@ import torch
 from conftest import ROOT
 from safetensors.torch import save
 
-from stackner import Classifier, ModelError, NotFoundError, SequenceTagger, store
+from stackner import Classifier, ModelError, NotFoundError, SequenceTagger
+from stackner.storage import store
 
 
 def flip_a_bit(content):
@@ -88,6 +89,6 @@ def test_models_of_format_version_1_load(name):
     expected = json.loads((folder / f"{name}.json").read_text(encoding="utf-8"))
     model = Classifier.load(folder / f"{name}.safetensors", precision="float32")
     found = model.tag(expected["text"]).to_dict()
-    assert model.facts["trained_labels"]
+    assert model.facts.trained_labels
     for key in ("spans", "labels"):
         assert found.get(key, []) == [pytest.approx(x, abs=1e-3) for x in expected.get(key, [])]

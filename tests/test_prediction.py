@@ -14,6 +14,7 @@ from stackner.nn import backend
 from stackner.runtime.jit import interpreted
 from stackner.runtime.lstm import tanh
 from stackner.runtime.products import Product
+from stackner.storage.facts import Int8Check
 
 needs_int8 = pytest.mark.skipif(not backend.has_int8(), reason="this CPU has no int8 products")
 
@@ -39,7 +40,7 @@ def test_the_tuned_network_matches_torch(options, precision, tolerance):
     if options.get("rnn_type") == "Transformer":  # layer norm makes its scores that much larger
         tolerance *= 4
     with torch.no_grad():
-        tuned = model._tuned_network(precision)
+        tuned = model._predictor(precision).network
         np.testing.assert_allclose(tuned(batch), model(batch), atol=tolerance)
 
 
@@ -166,7 +167,7 @@ def test_a_long_sentence_does_not_pad_short_ones():
 def test_auto_needs_a_recorded_check_and_a_fit_cpu(int8_score, expected, monkeypatch, tmp_path):
     model = builders.tagger()
     if int8_score:
-        model.facts["int8_check"] = {"float32": 0.9, "int8": int8_score}
+        model.facts.int8_check = Int8Check(0.9, int8_score)
     model.save(tmp_path / "model")
     assert SequenceTagger.load(tmp_path / "model").precision == expected
     monkeypatch.setattr("stackner.models.classifier.has_int8", lambda: False)

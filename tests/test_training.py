@@ -20,6 +20,7 @@ from stackner import (
     TextCorpus,
 )
 from stackner.data.batch import Batch
+from stackner.runtime import characters
 from stackner.trainers import run_folder
 from stackner.trainers.baseline import memorised_labels
 from stackner.trainers.run_folder import RunFolder
@@ -109,12 +110,14 @@ def test_early_stopping(corpus, tmp_path):
 
 
 def test_frozen_embeddings_are_computed_once(corpus, tmp_path, monkeypatch):
-    seen, read = [], FlairEmbeddings._read
-    monkeypatch.setattr(
-        FlairEmbeddings,
-        "_read",
-        lambda self, batch: seen.extend(batch.sentences) or read(self, batch),
-    )
+    seen = []
+
+    def read(batch, *way):
+        seen.extend(batch.sentences)
+        return characters.read_sentences(batch, *way)
+
+    for module in ("embeddings.flair", "runtime.embeddings"):
+        monkeypatch.setattr(f"stackner.{module}.read_sentences", read)
     tagger = builders.tagger(FlairEmbeddings(builders.language_model()))
     ModelTrainer(tagger, Corpus(corpus.train, [], [])).train(tmp_path, max_epochs=3)
     assert len(seen) == len(corpus.train)
@@ -126,7 +129,7 @@ def test_bfloat16_training(corpus, tmp_path, monkeypatch):
     tagger = builders.tagger(FlairEmbeddings(builders.language_model(), fine_tune=True))
     losses = ModelTrainer(tagger, corpus).train(tmp_path, max_epochs=3)["dev_loss_history"]
     assert losses[-1] < losses[0]
-    assert train_language_model(corpus, tmp_path).facts["valid_perplexity"] < 100
+    assert train_language_model(corpus, tmp_path).facts.valid_perplexity < 100
 
 
 def test_odd_data_is_reported(corpus, tmp_path, caplog):

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import torch
 
-from stackner.nn.model import Model
 from stackner.storage.bundled import BUNDLED_FOLDER
+from stackner.storage.model import Model
 from stackner.storage.store import save_model
 
 

@@ -45,7 +45,7 @@ def run(options: argparse.Namespace) -> None:
 def _convert_model(options: argparse.Namespace) -> None:
     from stackner.models import Classifier
     from stackner.models.loading import load_as
-    from stackner.nn.model import Model
+    from stackner.storage.model import Model
 
     model = load_as(Model, options.source)
     if options.sample:

@@ -58,6 +58,6 @@ def info(options: argparse.Namespace) -> None:
         print("`stackner info NAME` prints a model's card.")
         return
     from stackner.models.loading import load_as
-    from stackner.nn.model import Model
+    from stackner.storage.model import Model
 
     print(load_as(Model, name).card.rstrip())

@@ -1,13 +1,12 @@
 """One batch of sentences as models read it, and the grouping of sentences into batches."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
 from itertools import chain
 
 import numpy as np
 
 from stackner.data import Sentence
-from stackner.text.normalize import normalize_words
+from stackner.text.normalize import normalize, normalize_words
 
 
 class Batch:
@@ -16,14 +15,15 @@ class Batch:
     def __init__(self, sentences: Sequence[Sentence]) -> None:
         self.sentences = sentences
         self.lengths = np.array([len(sentence.words) for sentence in sentences], np.int64)
-
-    @cached_property
-    def sentence_words(self) -> list[list[str]]:
-        return [normalize_words(sentence.words) for sentence in self.sentences]
-
-    @cached_property
-    def words(self) -> list[str]:
-        return list(chain.from_iterable(self.sentence_words))
+        # The words as models read them: by sentence, joined by spaces, and all in one list.
+        self.sentence_words = [sentence.words for sentence in sentences]
+        self.texts = list(map(" ".join, self.sentence_words))
+        for index, text in enumerate(self.texts):
+            if normalize(text) is not text:  # plain text comes back as it is
+                self.sentence_words[index] = words = normalize_words(self.sentence_words[index])
+                self.texts[index] = " ".join(words)
+        self.words = list(chain.from_iterable(self.sentence_words))
+        self.word_sizes = np.fromiter(map(len, self.words), np.int64, len(self.words))
 
     def passages(
         self, with_context: bool = True

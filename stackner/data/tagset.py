@@ -1,7 +1,7 @@
 """A tagger's tags: from a sentence's labels to tag indices, and from tags back to spans."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,9 @@ from stackner.data import Dictionary, Sentence
 from stackner.data.dictionary import UNKNOWN
 from stackner.errors import CorpusError
 from stackner.schemes import TokenSpan
+
+# The score of an ill-formed transition. A row of minus infinity would give NaN gradients.
+FORBIDDEN = -10_000.0
 
 
 def labelled_spans(sentence: Sentence, layer: str) -> list[TokenSpan]:
@@ -68,18 +71,35 @@ class TagSet:
         tags, scheme = [*self.tags, "O"], self.scheme
         if scheme is None:
             return np.ones((len(tags), len(tags)), bool)
-        return np.array([[schemes.may_follow(a, b, scheme) for b in tags] for a in tags])
+        return self._for_pairs(tags, lambda a, b: schemes.may_follow(tags[a], tags[b], scheme))
 
     @cached_property
     def continuations(self) -> np.ndarray:
         """`[tags, tags]`: whether the column's tag would lengthen a span ending in the row's."""
-        if self.scheme is None:
-            return np.zeros((len(self.tags), len(self.tags)), bool)
-        indices = range(len(self.tags))
-        spans = [[self.decode([a, b]) for b in indices] for a in indices]
-        return np.array(
-            [[[span[:2] for span in pair] == [(0, 2)] for pair in row] for row in spans]
+        return self._for_pairs(
+            self.tags, lambda a, b: [span[:2] for span in self.decode([a, b])] == [(0, 2)]
         )
+
+    def _for_pairs(self, tags: list[str], holds: Callable[[int, int], bool]) -> np.ndarray:
+        """`holds` for every pair of indices. It is asked once for each two prefixes, with types
+        that are the same and that differ: there may be hundreds of tags.
+        """
+        types = set(self.types)
+        names = [schemes.parse_tag(tag)[1] if self.scheme else tag for tag in tags]
+        prefixes = [
+            tag[: -len(name)] if name in types else tag
+            for tag, name in zip(tags, names, strict=True)
+        ]
+        roles, kinds = (np.unique(each, return_inverse=True)[1] for each in (prefixes, names))
+        cases = 2 * (roles[:, None] * (roles.max() + 1) + roles) + (kinds[:, None] == kinds)
+        examples = np.full(cases.max() + 1, -1)
+        examples[cases.ravel()] = np.arange(cases.size)
+        return np.array([at >= 0 and holds(*divmod(at, len(tags))) for at in examples])[cases]
+
+    @cached_property
+    def is_outside(self) -> np.ndarray:
+        """`[tags]`: which give no label."""
+        return np.array([not self.decode([index]) for index in range(len(self.tags))])
 
     def gold(self, sentence: Sentence, layer: str) -> list[TokenSpan]:
         return (gold_spans if self.scheme else labelled_spans)(sentence, layer)
@@ -141,3 +161,28 @@ class TagSet:
         if self.scheme:
             return schemes.tags_to_spans([self.tags[index] for index in path])
         return [(at, at + 1, self.tags[index]) for at, index in enumerate(path) if index]
+
+    def decode_batch(
+        self, path: np.ndarray, edges: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, list[str]]:
+        """The firsts, stops and types of all spans, where sentences lie between those `edges`."""
+        joins = np.zeros(len(path) + 1, bool)  # whether a token lengthens the last one's span
+        joins[1:-1] = self.continuations[path[:-1], path[1:]]
+        joins[edges] = False
+        is_inside = ~self.is_outside[path]
+        firsts, stops = (
+            (is_inside & ~joins[:-1]).nonzero()[0],
+            (is_inside & ~joins[1:]).nonzero()[0],
+        )
+        return firsts, stops + 1, self._types_of(path, firsts, stops + 1)
+
+    def _types_of(self, path: np.ndarray, firsts: np.ndarray, stops: np.ndarray) -> list[str]:
+        if self.scheme and type(self) is not TagSet:  # an imported span may mix types
+            tags = path.tolist()
+            return [self.decode(tags[a:b])[0][2] for a, b in zip(firsts, stops, strict=True)]
+        return self._type_by_tag[path[firsts]].tolist()
+
+    @cached_property
+    def _type_by_tag(self) -> np.ndarray:
+        names = [schemes.parse_tag(tag)[1] if self.scheme else tag for tag in self.tags]
+        return np.array(names, object)

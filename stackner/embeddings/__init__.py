@@ -1,5 +1,11 @@
 """Embeddings of tokens, alone or stacked, and of whole texts."""
 
+# ruff: noqa: E402
+from stackner.extras import require_torch
+from stackner.flair_gaps import missing
+
+require_torch("Building embeddings")
+
 from stackner.embeddings.base import DocumentEmbeddings, TokenEmbeddings
 from stackner.embeddings.character import CharacterEmbeddings
 from stackner.embeddings.default import bundled_embeddings
@@ -28,3 +34,7 @@ __all__ = [
     "WordEmbeddings",
     "bundled_embeddings",
 ]
+
+
+def __getattr__(name: str) -> type:
+    return missing(__name__, name)

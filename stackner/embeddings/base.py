@@ -2,14 +2,19 @@
 
 import uuid
 from collections.abc import Callable, Iterable
-from typing import TypeVar
+from typing import Any, TypeVar
 
+import torch
 from torch import Tensor
 
 from stackner.data import Sentence
 from stackner.data.batch import Batch, as_sentences, batches_of
 from stackner.nn.component import Component
-from stackner.nn.model import evaluating
+from stackner.nn.model import without_dropout
+from stackner.runtime import network  # noqa: F401  it has the forms of document embeddings
+from stackner.runtime.embeddings import embedder, has_form
+from stackner.runtime.threads import calling_torch
+from stackner.storage.saveable import is_ours
 
 Self = TypeVar("Self", bound="Embeddings")
 
@@ -51,7 +56,17 @@ class Embeddings(Component):
 
     def tuned(self, precision: str) -> Callable[[Batch], Tensor]:
         """A faster `forward` for prediction on a CPU, valid until the weights change."""
-        return self
+        if not has_form(part := self.as_part()):
+            return lambda batch: without_dropout(self)(batch)
+        embed = embedder(part, precision).embed
+        return lambda batch: torch.from_numpy(embed(batch))
+
+    @property
+    def has_own_forward(self) -> bool:
+        """Whether a user's class computes the vectors otherwise than the class that it extends."""
+        ours: Any = next(filter(is_ours, type(self).__mro__))
+        methods = ("forward", "combine", "tuned")
+        return any(getattr(type(self), name) is not getattr(ours, name) for name in methods)
 
     def rows_per_sentence(self, batch: Batch) -> list[int]:
         raise NotImplementedError
@@ -61,10 +76,10 @@ class Embeddings(Component):
 
     def embed(self, sentences: Sentence | Iterable[Sentence]) -> list[Sentence]:
         """Set `embedding` on every token, or sentence, after any vectors that it already has."""
-        embedded = list(as_sentences(sentences))
-        with evaluating(self):
+        embedded, module = list(as_sentences(sentences)), without_dropout(self)
+        with calling_torch():
             for _, batch in batches_of(embedded, by_passage=self.reads_context):
-                split = self(batch).split(self.rows_per_sentence(batch))
+                split = module(batch).split(self.rows_per_sentence(batch))
                 for sentence, rows in zip(batch.sentences, split, strict=True):
                     # A copy, so that keeping one sentence does not keep its whole batch.
                     self._vectors_on(sentence)[self._key] = rows.clone()

@@ -1,9 +1,8 @@
 """Contextual string embeddings (Akbik, Blythe and Vollgraf 2018)."""
 
 import copy
-from collections.abc import Callable
+from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -11,8 +10,8 @@ from stackner.data.batch import Batch
 from stackner.embeddings.base import TokenEmbeddings
 from stackner.files import PathLike
 from stackner.nn.language_model import LanguageModel
-from stackner.nn.leaves import affine, lstm_weights
 from stackner.nn.recurrent import run_recurrent
+from stackner.runtime.characters import read_sentences
 
 
 class FlairEmbeddings(TokenEmbeddings):
@@ -33,37 +32,19 @@ class FlairEmbeddings(TokenEmbeddings):
         lm = model if isinstance(model, LanguageModel) else LanguageModel.load(model)
         if lm is model and any(weight.requires_grad != fine_tune for weight in lm.rnn.parameters()):
             lm = copy.deepcopy(lm)  # freezing must not reach the caller's model
-        self.lm = self.arguments["model"] = lm.requires_grad_(fine_tune)
+        self.lm = lm.requires_grad_(fine_tune)
         self.embedding_length = lm.output_size
         self.train()
 
+    def settings(self) -> dict[str, Any]:
+        fine_tune = self.lm.encoder.weight.requires_grad
+        return {"model": self.lm, "fine_tune": fine_tune, "with_whitespace": self.with_whitespace}
+
     def forward(self, batch: Batch) -> Tensor:
-        characters, lengths, word_ends = self._read(batch)
         lm = self.lm
+        characters, lengths, word_ends = read_sentences(
+            batch, lm.alphabet, lm.document_delimiter, lm.is_forward_lm, self.with_whitespace
+        )
         states = run_recurrent(lm.rnn, lm.encoder.weight, lengths, entries=characters)
         states = states.index_select(0, torch.from_numpy(word_ends).to(lm.device))
         return states if lm.proj is None else lm.proj(states)
-
-    def tuned(self, precision: str) -> Callable[[Batch], Tensor]:
-        from stackner.runtime.lstm import TunedCharacterModel
-
-        table, proj = self.lm.encoder.weight.detach().numpy(), self.lm.proj
-        model = TunedCharacterModel(
-            table, lstm_weights(self.lm.rnn), affine(proj) if proj else None, precision
-        )
-        return lambda batch: torch.from_numpy(model(*self._read(batch)))
-
-    def _read(self, batch: Batch) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The characters in reading order, their count per sentence, and where tokens end."""
-        start, direction = self.lm.document_delimiter, 1 if self.lm.is_forward_lm else -1
-        texts = [f"{start}{' '.join(words)[::direction]} " for words in batch.sentence_words]
-        lengths = np.array([len(text) for text in texts], np.int64)
-        sizes = np.fromiter(map(len, batch.words), np.int64) + 1
-        sentence_of = np.repeat(np.arange(len(texts)), batch.lengths)
-        # Where each word's space would be, were every sentence read forward.
-        word_ends = sizes.cumsum() - 1 + len(start) * (sentence_of + 1)
-        if direction == -1:
-            stops = lengths.cumsum()
-            word_ends = (2 * stops - lengths)[sentence_of] + len(start) + sizes - 2 - word_ends
-        word_ends -= not self.with_whitespace
-        return self.lm.alphabet.encode("".join(texts)).astype(np.int64), lengths, word_ends

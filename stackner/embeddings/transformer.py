@@ -31,8 +31,11 @@ class _Pretrained(Embeddings):
     def _adopt(self, model: PathLike | HubEncoder, fine_tune: bool) -> None:
         if not isinstance(model, HubEncoder):
             model = HubEncoder.of(*read_pretrained(model))
-        self.encoder = self.arguments["model"] = model.requires_grad_(fine_tune)
+        self.encoder = model.requires_grad_(fine_tune)
         self.train()
+
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | {"model": self.encoder, "fine_tune": not self.is_frozen}
 
     def forward(self, batch: Batch) -> Tensor:
         return self._embed(batch, self.encoder.network)

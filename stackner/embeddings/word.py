@@ -1,8 +1,6 @@
 """Pretrained word vectors."""
 
-import re
 from collections.abc import Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +10,12 @@ from torch import Tensor, nn
 
 from stackner.data.batch import Batch
 from stackner.embeddings.base import TokenEmbeddings
-from stackner.interop.vectors import read_vectors
 from stackner.models.loading import load_as
 from stackner.nn.model import Model
-from stackner.storage.bundled import bundled_files
+from stackner.runtime.words import Vocabulary
+from stackner.storage.bundled import BUNDLED, bundled_files
 from stackner.storage.store import is_ours
-
-_DIGIT = re.compile(r"\d")
-_ASCII_DIGITS = {digit: str.maketrans("0123456789", digit * 10) for digit in "#0"}
+from stackner.storage.vector_files import read_vectors
 
 
 class WordTable(Model):
@@ -34,10 +30,10 @@ class WordTable(Model):
     ) -> None:
         super().__init__()
         self.step = step
+        self.words = words
         self.title_case = title_case
-        self.unknown_row = len(words)
-        # Reversed, so that the first of two entries for one word wins.
-        self.rows = dict(zip(reversed(words), range(len(words) - 1, -1, -1), strict=True))
+        self.vocabulary = Vocabulary(words, title_case)
+        self.rows = self.vocabulary.rows
         matrix = torch.zeros(len(words) + 1, width, dtype=torch.int8 if step else torch.float32)
         self.matrix = nn.Parameter(matrix, requires_grad=False)
 
@@ -56,7 +52,7 @@ class WordTable(Model):
 
     def stored_as(self, step: float | None) -> "WordTable":
         """A copy in 8 bits or, without `step`, in floats."""
-        table = WordTable(self.arguments["words"], self.matrix.shape[1], step, self.title_case)
+        table = WordTable(self.words, self.matrix.shape[1], step, self.title_case)
         table._fill(self.matrix.detach().cpu().numpy() * (self.step or 1))
         return table
 
@@ -66,32 +62,9 @@ class WordTable(Model):
 
     def forward(self, words: list[str]) -> Tensor:
         """`[words, width]`."""
-        found = zip(map(self.rows.get, words), words, strict=True)
-        rows = [self._nearest(word) if row is None else row for row, word in found]
-        indices = torch.from_numpy(np.array(rows, np.int64)).to(self.matrix.device)
+        indices = torch.from_numpy(self.vocabulary.rows_of(words)).to(self.matrix.device)
         vectors = nn.functional.embedding(indices, self.matrix)
         return vectors.float() * self.step if self.step else vectors
-
-    @cached_property
-    def usual_spellings(self) -> dict[str, str]:
-        """By each lower-cased word, its first spelling. Vector files put common words first."""
-        return {word.lower(): word for word in reversed(self.arguments["words"])}
-
-    def _nearest(self, word: str) -> int:
-        rows, lower = self.rows, word.lower()
-        if self.title_case and (title := word.title()) in rows:
-            return rows[title]
-        if lower in rows:
-            return rows[lower]
-        for digit in "" if word.isalpha() else "#0":
-            spelling = (
-                lower.translate(_ASCII_DIGITS[digit])
-                if lower.isascii()
-                else _DIGIT.sub(digit, lower)
-            )
-            if spelling in rows:
-                return rows[spelling]
-        return self.unknown_row
 
 
 class WordEmbeddings(TokenEmbeddings):
@@ -115,14 +88,14 @@ class WordEmbeddings(TokenEmbeddings):
         self.restore_case = restore_case
         self.lower_capitalized = lower_capitalized
         if isinstance(embeddings, str | Path) and (
-            embeddings in bundled_files() or is_ours(Path(embeddings))
+            str(embeddings).removeprefix(BUNDLED) in bundled_files() or is_ours(Path(embeddings))
         ):
             embeddings = load_as(WordTable, embeddings)
         elif not isinstance(embeddings, WordTable):
             embeddings = WordTable.of(*read_vectors(embeddings))
         if fine_tune and embeddings.step:
             embeddings = embeddings.stored_as(None)
-        self.table = self.arguments["embeddings"] = embeddings
+        self.table = embeddings
         self.table.requires_grad_(fine_tune)
         self.embedding_length = self.table.matrix.shape[1]
 
@@ -130,18 +103,15 @@ class WordEmbeddings(TokenEmbeddings):
         """Freeze the vectors, in a quarter of the room."""
         step = float(self.table.matrix.detach().abs().max()) * (self.table.step or 1) / 127
         self.table = self.table.stored_as(step).to(self.table.device)
-        self.arguments |= {"embeddings": self.table, "fine_tune": False}
+
+    def settings(self) -> dict[str, Any]:
+        return {
+            "embeddings": self.table,
+            "fine_tune": self.table.matrix.requires_grad,
+            "lower_capitalized": self.lower_capitalized,
+            "restore_case": self.restore_case,
+        }
 
     def forward(self, batch: Batch) -> Tensor:
-        words = batch.words
-        if self.restore_case:
-            words = [word for each in batch.sentence_words for word in self._with_case(each)]
-        if self.lower_capitalized:
-            words = [word if word.isupper() else word.lower() for word in words]
-        return self.table(words)
-
-    def _with_case(self, words: list[str]) -> list[str]:
-        text = "".join(words)
-        if not (text.isupper() or text.islower()):
-            return words
-        return [self.table.usual_spellings.get(word.lower(), word) for word in words]
+        cases = self.lower_capitalized, self.restore_case
+        return self.table(self.table.vocabulary.spellings(batch, *cases))

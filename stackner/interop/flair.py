@@ -23,7 +23,7 @@ from stackner.interop.flair_fields import (
 )
 from stackner.models import SequenceTagger, TextClassifier
 from stackner.nn.heads import CRFHead
-from stackner.nn.model import Model
+from stackner.storage.model import Model
 from stackner.storage.pickles import MALFORMED, Record
 from stackner.storage.torch_files import read_torch_file
 

@@ -76,7 +76,7 @@ def load_transformers(folder: Path) -> Classifier:
                 "with transformers."
             )
     model.output.load_state_dict({"bias": torch.zeros(len(labels))} | output.state_dict())
-    model.facts["trained_labels"] = model.label_names
+    model.facts.trained_labels = model.label_names
     return model.eval()
 
 

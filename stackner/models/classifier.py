@@ -1,14 +1,12 @@
-"""What every model that labels sentences shares: loading, precision and the one predict loop."""
+"""What taggers and text classifiers share: loading, precision, predicting and scoring."""
 
+import copy
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any, NamedTuple, TypeVar
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
-import torch
-from torch import Tensor
-from tqdm import tqdm
 
 from stackner.data import Document, Sentence
 from stackner.data.batch import Batch, as_sentences
@@ -16,89 +14,91 @@ from stackner.data.context import documents_of
 from stackner.data.corpus import require_layer
 from stackner.data.sentence import require_text
 from stackner.data.streams import windows
-from stackner.embeddings.base import Embeddings
 from stackner.evaluation.metrics import Result, Scores, micro_f1
 from stackner.files import PathLike, writing_text
-from stackner.models.long_sentences import windowed
-from stackner.models.prediction import NOTHING, Decoder, Network, Prediction, above
-from stackner.models.workload import group_sentences, share_out
-from stackner.nn.backend import has_int8
-from stackner.nn.model import Model, checked_device, evaluating
+from stackner.models.lazy_network import LazyNetwork, default_device, torch_side
+from stackner.models.loading import load_as
+from stackner.runtime.embeddings import NeedsTorch
+from stackner.runtime.prediction import Decoder, Network, Prediction, above
+from stackner.runtime.predictor import Predictor
+from stackner.runtime.products import has_int8
 from stackner.runtime.threads import map_in_threads
+from stackner.runtime.workload import share_out
 from stackner.schemes import TokenSpan
+from stackner.storage.description import Part
+from stackner.storage.facts import Int8Check
+from stackner.storage.saveable import Saveable
+from stackner.storage.store import naming
 from stackner.views.errors import ErrorView
 
+if TYPE_CHECKING:
+    import torch
+
+    from stackner.rules import Rules
+
 PRECISIONS = ("auto", "float32", "bfloat16", "int8")
-# The most F1, on a scale of 0 to 1, that int8 may lose on dev and still be chosen by "auto".
-INT8_TOLERANCE = 0.001
 
 Self = TypeVar("Self", bound="Classifier")
+Matches = list[list[TokenSpan]]  # those of rules, in each sentence
 
 
 class _Prepared(NamedTuple):
-    """What prediction derives from the weights, once."""
+    """A predictor, and all that it was made from."""
 
-    network: Network
-    decode: Decoder
-    weights: list[torch.nn.Parameter]
-    fingerprint: list[Any]
+    predictor: Predictor
+    choices: tuple[Any, ...]
+    network: Any
+    watch: Any
 
 
-class Classifier(Model):
+class Classifier(LazyNetwork):
     """A tagger or a text classifier. It scores rows: one per token, or one per sentence."""
 
-    embeddings: Embeddings
-    output: torch.nn.Linear
     label_type: str
     splits_sentences: bool  # whether `tag` cuts a text into sentences
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._requested_precision = "auto"
-        self._prepared: _Prepared | None = None
+    tokenization = "conll"
+    _requested_precision = "auto"
+    _prepared: _Prepared | None = None
 
     @classmethod
     def load(
         cls: type[Self],
         source: PathLike,
-        device: str | torch.device | None = None,
+        device: "str | torch.device | None" = None,
         precision: str = "auto",
     ) -> Self:
         """Load a bundled name such as `"ner"`, a file, a training folder or a hub id."""
-        from stackner.models.loading import load_as  # it knows every kind of model
+        return load_as(cls, source, device=device or default_device(), precision=precision)
 
-        model = load_as(cls, source).to(checked_device(device))
-        model.precision = precision
-        return model
-
-    @property
-    def device(self) -> torch.device:
-        return self.output.weight.device  # prediction asks often, and this is the quickest way
+    def get_ready(self, path: PathLike, device: Any = None, precision: str = "auto") -> None:
+        """Check the arrays against the description, and prepare what forked workers will share."""
+        if str(device) not in ("None", "cpu"):
+            self.to(torch_side(f"The device {str(device)!r}").checked_device(device))
+        self.to(device).precision = precision
+        if self._stored is not None:
+            with naming(path):
+                self._predictor()
 
     @property
     def precision(self) -> str:
         """The arithmetic that prediction uses. Set it to any value that `load` takes."""
-        if self._requested_precision != "auto":
-            return self._requested_precision
-        check = self.facts.get("int8_check")
-        is_safe = check is not None and check["float32"] - check["int8"] <= INT8_TOLERANCE
-        return "int8" if is_safe and self.device.type == "cpu" and has_int8() else "float32"
+        if (requested := self._requested_precision) != "auto":
+            return requested
+        check = self.facts.int8_check
+        return "int8" if check and check.is_passed and self._can_use_int8() else "float32"
 
     @precision.setter
     def precision(self, precision: str) -> None:
         if precision not in PRECISIONS:
             raise ValueError(f"Unknown precision {precision!r}. Use {', '.join(PRECISIONS)}.")
-        if precision == "int8" and not (self.device.type == "cpu" and has_int8()):
-            raise ValueError('int8 needs an x86 CPU with AVX2 or better. Use precision="auto".')
+        if precision == "int8" and not self._can_use_int8():
+            raise ValueError(
+                'int8 needs a CPU with AVX2 or Arm\'s dot products. Use precision="auto".'
+            )
         self._requested_precision = precision
 
-    @contextmanager
-    def _using_precision(self, precision: str) -> Iterator[None]:
-        earlier, self.precision = self._requested_precision, precision
-        try:
-            yield
-        finally:
-            self._requested_precision = earlier
+    def _can_use_int8(self) -> bool:
+        return self._is_on_cpu and has_int8()
 
     def predict(
         self,
@@ -108,86 +108,100 @@ class Classifier(Model):
         return_probabilities_for_all_classes: bool = False,
         verbose: bool = False,
         threshold: float = 0.0,
+        rules: "Rules | None" = None,
+        embedding_storage_mode: str = "none",
+        force_token_predictions: bool = False,
     ) -> None:
         """Label sentences in place, replacing the layer `label_name` (by default, the model's).
 
         Batches are sized by their text; `mini_batch_size` also caps their number of sentences.
-        Labels scored below `threshold` are dropped.
+        Labels scored below `threshold` are dropped. `force_token_predictions` gives each token of
+        a span its tag, such as `B-PER`. No vectors are kept, whatever `embedding_storage_mode` is.
         """
         if mini_batch_size is not None and mini_batch_size < 1:
             raise ValueError(f"mini_batch_size must be at least 1, not {mini_batch_size}.")
+        self._check_rules(rules)
         layer = label_name or self.label_type
         checked: Iterable[Sentence] = as_sentences(sentences)
         if verbose:
+            from tqdm import tqdm
+
             total = len(sentences) if isinstance(sentences, list | tuple) else None
             checked = tqdm(checked, "Tagging", total, unit=" sentences")
+        how = return_probabilities_for_all_classes, force_token_predictions
         for window in windows(checked):
-            predictions = above(threshold, self.predictions(window, mini_batch_size))
-            self._write(window, predictions, layer, return_probabilities_for_all_classes)
+            matches = None if rules is None else [rules.mark_sentence(s, True) for s in window]
+            found = self._find(self._predictor(), window, matches, most=mini_batch_size)
+            self._write(window, above(threshold, found), layer, *how)
 
-    def tag(self, text: str, threshold: float = 0.0) -> Document:
-        """Label raw text of any length."""
-        return self._tag([text], threshold)[0]
+    def tag(self, text: str, threshold: float = 0.0, rules: "Rules | None" = None) -> Document:
+        """Label raw text of any length. The matches of `rules` win over the model's spans."""
+        self._check_rules(rules)
+        return self._tag(self._predictor(), [text], threshold, rules)[0]
 
-    def pipe(self, texts: Iterable[str], threshold: float = 0.0) -> Iterator[Document]:
+    def pipe(
+        self, texts: Iterable[str], threshold: float = 0.0, rules: "Rules | None" = None
+    ) -> Iterator[Document]:
         """`tag` many texts: lazily, in order, and batched across texts."""
         if isinstance(texts, str | bytes):
             raise TypeError("pipe expects an iterable of texts. For one text, call `tag(text)`.")
-        checked = map(require_text, texts)
-        return (each for window in windows(checked, len) for each in self._share(window, threshold))
+        self._check_rules(rules)
 
-    def _share(self, texts: list[str], threshold: float) -> list[Document]:
-        """Give each core whole texts, so that one tokenises while another is in the network."""
-        parts = share_out(texts, self.device)
-        if len(parts) == 1:
-            return self._tag(texts, threshold)
-        with evaluating(self):
-            self._prepare()
-            tagged = map_in_threads(lambda part: self._tag(part, threshold), parts)
-        return [document for part in tagged for document in part]
+        def share(window: list[str]) -> Iterator[Document]:
+            """Give each core whole texts, so that one tokenises while another multiplies."""
+            predictor = self._predictor()
+            parts = share_out(window, predictor.is_on_cpu)
+            return chain.from_iterable(
+                map_in_threads(lambda part: self._tag(predictor, part, threshold, rules), parts)
+            )
 
-    def _tag(self, texts: list[str], threshold: float) -> list[Document]:
-        documents = [Document(text, self.splits_sentences) for text in texts]
-        parts = [part for document in documents for part in windows(document.sentences)]
+        return (each for window in windows(map(require_text, texts), len) for each in share(window))
+
+    def _check_rules(self, rules: object) -> None:
+        if rules is not None and not hasattr(rules, "mark"):
+            raise TypeError(f"rules must be Rules, not {type(rules).__name__}. See Rules.load.")
+        if rules is not None and not self.splits_sentences:
+            raise ValueError("Rules find spans, and this model labels whole texts. Use a tagger.")
+
+    def _tag(
+        self, predictor: Predictor, texts: list[str], threshold: float, rules: "Rules | None"
+    ) -> list[Document]:
+        documents = [Document(text, self.splits_sentences, self.tokenization) for text in texts]
+        marked = None if rules is None else iter([s for d in documents for s in rules.mark(d)])
+        parts: list[list[Sentence]] = []
+        for each in documents:
+            parts += windows(each.sentences) if len(each.sentences) > 1 else [each.sentences]
         for window in windows(parts, lambda part: sum(len(each.text) for each in part)):
-            sentences = [sentence for part in window for sentence in part]
-            self._write(sentences, above(threshold, self._predictions_in(window)), self.label_type)
+            sentences = list(chain.from_iterable(window))
+            matches = None if marked is None else list(islice(marked, len(sentences)))
+            found = self._find(predictor, sentences, matches, window)
+            self._write(sentences, above(threshold, found), self.label_type)
         return documents
 
     def _write(
-        self,
-        sentences: list[Sentence],
-        predictions: list[Prediction],
-        layer: str,
-        all_classes: bool = False,
+        self, sentences: list[Sentence], predictions: list[Prediction], layer: str, *how: bool
     ) -> None:
         for sentence, prediction in zip(sentences, predictions, strict=True):
             sentence.remove_labels(layer)
             if sentence.words:
-                self._annotate(sentence, prediction, layer, all_classes)
+                self._annotate(sentence, prediction, layer, *how)
 
     def predictions(
         self, sentences: Sequence[Sentence], most: int | None = None
     ) -> list[Prediction]:
         """One for each sentence, which is left alone. A batch holds at most `most`."""
-        filled = [index for index, sentence in enumerate(sentences) if sentence.words]
-        chosen, is_on_cpu = [sentences[index] for index in filled], self.device.type == "cpu"
-        groups = group_sentences(chosen, self.device, most, self.embeddings.reads_context)
-        batches = [Batch([chosen[member] for member in group]) for group in groups]
-        with evaluating(self):
-            network, decode, *_ = self._prepare()
-            computed = map_in_threads(
-                lambda batch: decode(network(batch), batch.lengths), batches, is_on_cpu
-            )
-        results = [NOTHING] * len(sentences)
-        for group, batch_results in zip(groups, computed, strict=True):
-            for member, result in zip(group, batch_results, strict=True):
-                results[filled[member]] = result
-        return results
+        return self._find(self._predictor(), sentences, most=most)
 
-    def _predictions_in(self, documents: list[list[Sentence]]) -> list[Prediction]:
-        """For the sentences of whole documents, where one may inform another."""
-        return self.predictions([sentence for document in documents for sentence in document])
+    def _find(
+        self,
+        predictor: Predictor,
+        sentences: Sequence[Sentence],
+        matches: Matches | None = None,
+        documents: list[list[Sentence]] | None = None,
+        most: int | None = None,
+    ) -> list[Prediction]:
+        """`documents` are the same sentences, in groups where one may inform another."""
+        return predictor.predictions(sentences, most)
 
     def evaluate(
         self,
@@ -197,26 +211,30 @@ class Classifier(Model):
         mini_batch_size: int | None = None,
         by_document: bool = False,
         threshold: float = 0.0,
-        exclude_labels: Collection[str] = (),
+        exclude_labels: Collection[str] | None = (),
+        rules: "Rules | None" = None,
+        embedding_storage_mode: str = "none",
+        num_workers: int | None = None,
     ) -> Result:
         """Score predictions against a layer of gold labels, which is left as it is.
 
         `out_path` receives gold and prediction side by side. With `by_document`, the documents
-        that the corpus marks are read as `tag` reads a text.
+        that the corpus marks are read as `tag` reads a text. The last two arguments are Flair's,
+        and change nothing.
         """
+        self._check_rules(rules)
         checked = [sentence for sentence in as_sentences(sentences) if sentence.words]
         require_layer(checked, gold_label_type)
-        if by_document:
-            parts = windows(documents_of(checked), lambda part: 100 * len(part))
-            found = (self._predictions_in(part) for part in parts)
-        else:
-            found = (self.predictions(part, mini_batch_size) for part in windows(checked))
+        predictor, found = self._predictor(), []
+        documents = documents_of(checked) if by_document else [[each] for each in checked]
+        for part in windows(documents, lambda part: sum(len(each.text) for each in part)):
+            window = list(chain.from_iterable(part))
+            matches = None if rules is None else [rules.mark_sentence(s, False) for s in window]
+            predictions = self._find(predictor, window, matches, part, mini_batch_size)
+            found += [each.spans for each in above(threshold, predictions)]
         gold, predicted = (
-            [[span for span in spans if span[2] not in exclude_labels] for spans in side]
-            for side in (
-                [self.gold(sentence, gold_label_type) for sentence in checked],
-                [each.spans for part in found for each in above(threshold, part)],
-            )
+            [[span for span in spans if span[2] not in (exclude_labels or ())] for spans in side]
+            for side in ([self.gold(sentence, gold_label_type) for sentence in checked], found)
         )
         if out_path is not None:
             with writing_text(out_path) as out:
@@ -229,60 +247,73 @@ class Classifier(Model):
         errors = ErrorView(sentences, gold, found, self.splits_sentences)
         return Result(*self._scores(errors), errors)
 
-    def check_int8(self, sentences: Iterable[Sentence]) -> dict[str, float] | None:
+    def check_int8(self, sentences: Iterable[Sentence]) -> Int8Check | None:
         """Compare int8 with float32 and record the result, which `precision="auto"` follows.
 
         Both are scored against the sentences' gold labels or, without any, against float32.
         Returns None, and records nothing, where int8 cannot run or the scores prove nothing.
         """
-        if self.device.type != "cpu" or not has_int8():
+        if not self._can_use_int8():
             return None
         checked = [sentence for sentence in as_sentences(sentences) if sentence.words]
-        predicted = {}
-        for precision in ("float32", "int8"):
-            with self._using_precision(precision):
-                predicted[precision] = [
-                    each.spans for part in windows(checked) for each in self.predictions(part)
-                ]
+        exact, rounded = (
+            [each.spans for part in windows(checked) for each in predictor.predictions(part)]
+            for predictor in map(self._predictor, ("float32", "int8"))
+        )
         gold = [self.gold(sentence, self.label_type) for sentence in checked]
-        reference = gold if any(gold) else predicted["float32"]
-        check = {name: micro_f1(reference, spans) for name, spans in predicted.items()}
-        if not check["float32"]:
+        reference = gold if any(gold) else exact
+        scores = micro_f1(reference, exact), micro_f1(reference, rounded)
+        if not scores[0]:
             return None
-        self.facts["int8_check"] = check | {"labels": sum(map(len, reference))}
-        return self.facts["int8_check"]
+        self.facts.int8_check = check = Int8Check(*scores, sum(map(len, reference)))
+        return check
 
-    def _prepare(self) -> _Prepared:
-        prepared = self._prepared
-        if prepared is None or prepared.fingerprint != self._fingerprint(prepared.weights):
-            weights, device, precision = list(self.parameters()), self.device, self.precision
+    def _predictor(self, precision: str | None = None) -> Predictor:
+        """For the model as it is now. The last one serves until anything it rests on changes."""
+        precision, last = precision or self.precision, self._prepared
+        if (
+            last is not None
+            and last.choices == (precision, *self._decoding_choices())
+            and last.network is self._network
+            and (last.watch is None or last.watch.is_unchanged())
+        ):
+            return last.predictor
+        model = copy.copy(self)  # other threads may change the original meanwhile
+        if not model._is_on_cpu or type(self).forward is not LazyNetwork.forward:
+            return model._plain_predictor(precision)
+        network = None if model._stored else model._network
+        watch = None if network is None else torch_side().Watch(network)
+        part = Saveable.as_part(model)
+        part.live = network
+        try:
+            score, reads_context = model._tuned_network(part, precision)
+        except NeedsTorch as needs:
+            torch_side(f"This model's {needs}")
+            self.network  # noqa: B018
+            return self._predictor(precision)
+        predictor = Predictor(score, model.decoder(), self.splits_sentences, reads_context, True)
+        choices = (precision, *model._decoding_choices())
+        self._prepared = _Prepared(predictor, choices, network, watch)
+        return predictor
 
-            def plain_network(batch: Batch) -> np.ndarray:
-                with torch.autocast(device.type, torch.bfloat16, enabled=precision == "bfloat16"):
-                    return self(batch).float().cpu().numpy()
+    def _plain_predictor(self, precision: str) -> Predictor:
+        """Through `forward`, for a GPU or a subclass that has its own. It changes this copy."""
+        self._network = network = self.network.without_dropout()  # type: ignore[operator]
 
-            network = self._tuned_network(precision) if device.type == "cpu" else plain_network
-            network = windowed(network, by_token=self.splits_sentences)
-            prepared = _Prepared(network, self.decoder(), weights, self._fingerprint(weights))
-            self._prepared = prepared
-        return prepared
+        def score(batch: Batch) -> np.ndarray:
+            with network.predicting(precision):
+                return self(batch).float().numpy(force=True)
 
-    def _fingerprint(self, weights: list[torch.nn.Parameter]) -> list[Any]:
-        """Changes when weights are written to or moved, or another precision is chosen."""
-        return [self.precision, *[(weight._version, weight.data_ptr()) for weight in weights]]
-
-    def train(self: Self, mode: bool = True) -> Self:
-        self._prepared = None  # fused optimizers write weights without marking them changed
-        return super().train(mode)
+        reads_context = self.embeddings.reads_context
+        return Predictor(score, self.decoder(), self.splits_sentences, reads_context, False)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_prepared": None}
 
-    # What a kind of model defines.
+    def __repr__(self) -> str:
+        return f"{type(self).__name__} of {self.label_type!r}: {', '.join(self.label_names)}"
 
-    def forward(self, batch: Batch, vectors: Tensor | None = None) -> Tensor:
-        """`[rows, outputs]` scores, from the rows of the embeddings' parts if already known."""
-        raise NotImplementedError
+    # What a kind of model defines.
 
     @property
     def label_names(self) -> list[str]:
@@ -303,7 +334,7 @@ class Classifier(Model):
         """A teacher's `[rows, its outputs]` probabilities as `[rows, outputs]` ones."""
         raise NotImplementedError
 
-    def loss(self, emissions: Tensor, lengths: np.ndarray, targets: np.ndarray) -> Tensor:
+    def loss(self, emissions: Any, lengths: np.ndarray, targets: np.ndarray) -> "torch.Tensor":
         """Summed over rows. `targets` is `[rows]` indices or `[rows, outputs]` probabilities."""
         raise NotImplementedError
 
@@ -314,11 +345,21 @@ class Classifier(Model):
     def _scores(self, compared: ErrorView) -> Scores:
         raise NotImplementedError
 
-    def _tuned_network(self, precision: str) -> Network:
+    def _decoding_choices(self) -> tuple[Any, ...]:
+        """The attributes that `decoder` reads."""
+        raise NotImplementedError
+
+    def _tuned_network(self, part: Part, precision: str) -> tuple[Network, bool]:
+        """And whether it reads beyond a sentence."""
         raise NotImplementedError
 
     def _annotate(
-        self, sentence: Sentence, found: Prediction, layer: str, all_classes: bool
+        self,
+        sentence: Sentence,
+        found: Prediction,
+        layer: str,
+        all_classes: bool = False,
+        by_token: bool = False,
     ) -> None:
         raise NotImplementedError
 

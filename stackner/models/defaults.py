@@ -16,6 +16,7 @@ from stackner.embeddings import (
 from stackner.errors import CorpusError, ModelError
 from stackner.models import Classifier, SequenceTagger, TextClassifier
 from stackner.models.loading import names_language_model
+from stackner.storage.bundled import BUNDLED
 
 
 class Task(NamedTuple):
@@ -68,10 +69,12 @@ def new_model(task: Task, sources: list[str] | None, transformer: str | None) ->
         )
         return TextClassifier(encoder, layer, labels, is_multi_label)
     # What a bundled tagger's encoder has learnt about words carries over to other labels.
-    trained = SequenceTagger.load("ner" if labels.span_labels and "NP" not in labels else "upos")
+    trained = SequenceTagger.load(
+        BUNDLED + ("ner" if labels.span_labels and "NP" not in labels else "upos")
+    )
     changes: dict[str, Any] = {"tag_dictionary": labels, "tag_type": layer, "document_memory": 0.0}
     changes["locked_dropout"] = 0.3
-    tagger = SequenceTagger(**trained.arguments | changes)
+    tagger = SequenceTagger(**trained.settings() | changes)
     tagger.reprojection, tagger.encoder = trained.reprojection, trained.encoder
     return tagger
 

@@ -2,34 +2,36 @@
 
 import copy
 import functools
-import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
 from stackner.data import Dictionary, Sentence
-from stackner.data.batch import Batch
 from stackner.data.imported_tags import IMPORTED_TAGSETS
 from stackner.data.tagset import TagSet
-from stackner.embeddings.base import TokenEmbeddings
 from stackner.evaluation.metrics import Scores, score_spans
-from stackner.models.classifier import Classifier
-from stackner.models.document_memory import reconsider
-from stackner.models.prediction import Decoder, Network, Prediction
-from stackner.nn.attention import TransformerEncoder
-from stackner.nn.dropout import RowDropout
-from stackner.nn.heads import CRFHead, SoftmaxHead
-from stackner.nn.leaves import affine
-from stackner.nn.recurrent import recurrent_layers
-from stackner.nn.training_products import linear
-from stackner.runtime import chain
-from stackner.runtime.network import TunedEncoder
-from stackner.runtime.products import TunedLinear
+from stackner.models.classifier import Classifier, Matches
+from stackner.models.lazy_network import torch_side
+from stackner.runtime import constraints
+from stackner.runtime.decoding import tag_decoder
+from stackner.runtime.document_memory import swayed_emissions
+from stackner.runtime.embeddings import unstacked
+from stackner.runtime.network import EncoderShape, TunedEncoder, scorer
+from stackner.runtime.prediction import Decoder, Network, Prediction
+from stackner.runtime.predictor import Predictor
 from stackner.schemes import TokenSpan, drop_overlaps
+from stackner.storage.description import Part
+from stackner.storage.facts import Facts
+from stackner.storage.store import as_array
+from stackner.text.tokenizer import require_tokenization
 from stackner.views.errors import ErrorView
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from stackner.embeddings import TokenEmbeddings
 
 
 class SequenceTagger(Classifier):
@@ -38,14 +40,15 @@ class SequenceTagger(Classifier):
     `reproject_embeddings` puts a linear layer before the encoder; a number sets its width.
     `attention_heads` and `feed_forward_size` shape the `"Transformer"` encoder, whose width is
     `hidden_size`. `document_memory` is how far, in `tag` and `pipe`, a name's other mentions in
-    the same text sway its label.
+    the same text sway its label. They cut text into tokens in the style `tokenization`, which
+    should be that of the training data.
     """
 
     splits_sentences = True
 
     def __init__(
         self,
-        embeddings: TokenEmbeddings,
+        embeddings: "TokenEmbeddings",
         tag_dictionary: Dictionary,
         tag_type: str,
         hidden_size: int = 256,
@@ -62,97 +65,79 @@ class SequenceTagger(Classifier):
         attention_heads: int = 4,
         feed_forward_size: int | None = None,
         document_memory: float = 0.0,
+        tokenization: str = "conll",
     ) -> None:
         super().__init__()
-        if not isinstance(embeddings, TokenEmbeddings):
-            raise TypeError(
-                f"embeddings must be TokenEmbeddings, not {type(embeddings).__name__}. Join "
-                "several with StackedEmbeddings([...])."
-            )
-        self.embeddings = embeddings
-        self.label_type = self.tag_type = tag_type
-        self.dropout = RowDropout(dropout, word_dropout, locked_dropout)
-        width = embeddings.embedding_length
-        self.reprojection = None
-        if reproject_embeddings:
-            inner = width if reproject_embeddings is True else reproject_embeddings
-            self.reprojection, width = nn.Linear(width, inner), inner
-        depth = rnn_layers if use_rnn else 0
-        if depth and rnn_type == "Transformer":
-            shape = (hidden_size, depth, attention_heads, feed_forward_size or 4 * hidden_size)
-            self.encoder = nn.ModuleList(
-                [TransformerEncoder(width, *shape, dropout, bidirectional)]
-            )
-            width = hidden_size
-        else:
-            self.encoder = recurrent_layers(rnn_type, width, hidden_size, depth, bidirectional)
-            width = hidden_size * (1 + bidirectional) if depth else width
-        self._set_tags(tag_dictionary, width)
+        require_tokenization(tokenization)
+        self.label_type = tag_type
+        self.tag_format = tag_format
+        self.use_crf = use_crf
+        self.document_memory = float(document_memory)
+        self.tokenization = tokenization
+        self._shape = EncoderShape(
+            reproject_embeddings,
+            rnn_type,
+            hidden_size,
+            rnn_layers if use_rnn else 0,
+            bidirectional,
+            (dropout, word_dropout, locked_dropout),
+            attention_heads,
+            feed_forward_size or 4 * hidden_size,
+        )
+        self._set_tags(tag_dictionary)
+        self._hold(embeddings)
+
+    def _new_network(self, embeddings: Any) -> Any:
+        allowed = self.tagset.allowed()
+        return torch_side().TaggerNetwork(embeddings, self._shape, allowed, self.use_crf)
+
+    def _own_settings(self) -> dict[str, Any]:
+        return super()._own_settings() | {
+            "tag_dictionary": self.tag_dictionary,
+            "tag_type": self.label_type,
+            "document_memory": self.document_memory,
+            "tokenization": self.tokenization,
+        }
 
     @property
-    def document_memory(self) -> float:
-        return self.arguments["document_memory"]
-
-    @document_memory.setter
-    def document_memory(self, weight: float) -> None:
-        self.arguments["document_memory"] = weight
+    def tag_type(self) -> str:
+        return self.label_type
 
     @property
     def label_names(self) -> list[str]:
         return self.tagset.types
 
-    def _make_tagset(self) -> TagSet:
-        tag_format = self.arguments["tag_format"]
-        return IMPORTED_TAGSETS.get(tag_format, TagSet)(self.tag_dictionary, tag_format)
-
-    def _set_tags(self, dictionary: Dictionary, width: int) -> None:
-        self.tag_dictionary = self.arguments["tag_dictionary"] = copy.deepcopy(dictionary)
-        self.tagset = self._make_tagset()
+    def _set_tags(self, dictionary: Dictionary) -> None:
+        self.tag_dictionary = copy.deepcopy(dictionary)
+        kind = IMPORTED_TAGSETS.get(self.tag_format, TagSet)
+        self.tagset = kind(self.tag_dictionary, self.tag_format)
         self.label_dictionary = Dictionary(add_unk=False, items=self.tagset.tags)
-        self.output = nn.Linear(width, len(self.tagset.tags))
-        self.head = (CRFHead if self.arguments["use_crf"] else SoftmaxHead)(self.tagset.allowed())
-        self._prepared = None
 
     def settle_label_kind(self, labels_spans: bool) -> None:
         """Let the first training data say whether a hand-made dictionary names spans or tokens."""
         if self.tag_dictionary.span_labels is None:
+            output, old_tags = self.output, self.tagset.tags
             self.tag_dictionary.span_labels = labels_spans
-            if self._make_tagset().tags != self.tagset.tags:
-                device = self.device
-                self._set_tags(self.tag_dictionary, self.output.in_features)
-                self.to(device)
+            self._set_tags(self.tag_dictionary)
+            if self.tagset.tags != old_tags:
+                self.start_outputs(output.in_features, self.tagset.allowed(), self.use_crf)
+                self.to(output.weight.device)
 
-    @torch.no_grad()
     def add_labels(self, labels: Iterable[str]) -> None:
         """Make room for new types. Until it is trained on them, the tagger predicts as before."""
-        old_output, old_head, old_tags = self.output, self.head, self.tagset.tags
+        network: Any = self.network
+        places = {tag: index for index, tag in enumerate(self.tagset.tags)}
         dictionary = copy.deepcopy(self.tag_dictionary)
         for label in [labels] if isinstance(labels, str) else labels:
             for item in self.tagset.items_for(label):
                 dictionary.add_item(item)
-        self._set_tags(dictionary, old_output.in_features)
-        self.to(old_output.weight.device).train(self.training)
-        rows = [self.tagset.tags.index(tag) for tag in old_tags]
+        self._set_tags(dictionary)
         # Each new tag starts as an unlikely copy of the first, which is `O` in our own taggers.
-        self.output.weight[:], self.output.bias[:] = old_output.weight[0], old_output.bias[0] - 8
-        self.output.weight[rows], self.output.bias[rows] = old_output.weight, old_output.bias
-        if isinstance(self.head, CRFHead) and isinstance(old_head, CRFHead):
-            sources = [old_tags.index(tag) if tag in old_tags else 0 for tag in self.tagset.tags]
-            sources.append(len(old_tags))
-            self.head.transitions[:] = old_head.transitions[sources][:, sources]
-        self.facts = {"trained_labels": self.facts.get("trained_labels", [])}
-
-    def forward(self, batch: Batch, vectors: Tensor | None = None) -> Tensor:
-        """`[tokens, tags]` scores, from the batch's `[tokens, width]` vectors if already known."""
-        rows = self.dropout(self.embeddings(batch) if vectors is None else vectors, batch.lengths)
-        if self.reprojection is not None:
-            rows = linear(rows, self.reprojection.weight, self.reprojection.bias)
-        for layer in self.encoder:
-            rows = self.dropout(layer(rows, batch.lengths), batch.lengths, whole_words=False)
-        return self.output(rows)
+        network.choose_tags([places.get(tag) for tag in self.tagset.tags], self.tagset.allowed())
+        self.facts = Facts(self.facts.trained_labels)
 
     def gold(self, sentence: Sentence, layer: str) -> list[TokenSpan]:
-        return drop_overlaps(self.tagset.gold(sentence, layer))
+        return sorted(set(self.tagset.gold(sentence, layer)))
 
     def target(self, sentence: Sentence, dropped: Counter[str]) -> np.ndarray:
         return np.array(self.tagset.encode(sentence, self.label_type, dropped))
@@ -160,7 +145,7 @@ class SequenceTagger(Classifier):
     def target_from(self, teacher: "SequenceTagger", distributions: np.ndarray) -> np.ndarray:
         return self.tagset.respell(distributions, teacher.tagset)
 
-    def loss(self, emissions: Tensor, lengths: np.ndarray, targets: np.ndarray) -> Tensor:
+    def loss(self, emissions: "Tensor", lengths: np.ndarray, targets: np.ndarray) -> "Tensor":
         return self.head.loss(emissions, lengths, targets)
 
     def _scores(self, compared: ErrorView) -> Scores:
@@ -169,56 +154,78 @@ class SequenceTagger(Classifier):
         return score_spans(compared.gold, compared.predicted, lengths, spell)
 
     def _side_by_side(self, sentence: Sentence, *columns: list[TokenSpan]) -> str:
-        tags = [self.tagset.spell(spans, len(sentence), "IOB2") for spans in columns]
+        tags = [self.tagset.spell(drop_overlaps(spans), len(sentence), "IOB2") for spans in columns]
         rows = zip(sentence.words, *tags, strict=True)
         # Whoever reads this file splits at spaces, so a value may hold none.
         return "".join(" ".join("_".join(v.split()) for v in row) + "\n" for row in rows) + "\n"
 
-    def _tuned_network(self, precision: str) -> Network:
-        encode = TunedEncoder(self.embeddings, self.reprojection, list(self.encoder), precision)
-        # Small, and nothing after it would average out its rounding.
-        output = TunedLinear(*affine(self.output), encode.widths, "float32")
-        return lambda batch: output(encode(batch))
+    def _tuned_network(self, part: Part, precision: str) -> tuple[Network, bool]:
+        embedders = unstacked(part.child(part.settings["embeddings"], "embeddings"), precision)
+        encode = TunedEncoder(part, embedders, self._shape, precision)
+        return scorer(part, encode, len(self.tagset.tags)), encode.reads_context
+
+    def _decoding_choices(self) -> tuple[Any, ...]:
+        return (self.tagset,)
 
     def decoder(self) -> Decoder:
-        transitions = self.head.transition_scores().detach().double().cpu().numpy()
-        return functools.partial(self._decode, transitions)
+        transitions, stored = None, self._stored
+        if self.use_crf and stored is not None:
+            transitions = stored.array("head.transitions", (len(self.tagset.tags) + 1,) * 2)
+        elif self.use_crf:
+            transitions = as_array(self.head.transitions)
+        return tag_decoder(self.tagset, transitions)
 
-    def _decode(
-        self, transitions: np.ndarray, emissions: np.ndarray, lengths: np.ndarray
+    def _find(
+        self,
+        predictor: Predictor,
+        sentences: Sequence[Sentence],
+        matches: Matches | None = None,
+        documents: list[list[Sentence]] | None = None,
+        most: int | None = None,
     ) -> list[Prediction]:
-        path = chain.best_paths(emissions, lengths, transitions)
-        posterior = chain.posterior(emissions, lengths, transitions)
-        terms = chain.span_probabilities(posterior, path, lengths, self.tagset.continuations)
-        tags, opening, closing = path.tolist(), terms[0].tolist(), terms[1].tolist()
-        marginals = posterior.marginals.astype(np.float32)
-        predictions, start = [], 0
-        for end in lengths.cumsum().tolist():
-            spans = self.tagset.decode(tags[start:end])
-            scores = [
-                min(1.0, math.exp(opening[start + first] + closing[start + stop - 1]))
-                for first, stop, _ in spans
-            ]
-            predictions.append(
-                Prediction(spans, scores, marginals[start:end], emissions[start:end])
-            )
-            start = end
-        return predictions
+        def read(sentences: Sequence[Sentence], taken: Matches) -> list[Prediction]:
+            found = predictor.predictions(sentences, most)
+            if self.facts.skips_addresses and self.tagset.scheme:
+                taken = list(map(constraints.with_addresses, sentences, found, taken))
+            constraints.decode_around(predictor, self.tagset, found, taken)
+            return found
 
-    def _predictions_in(self, documents: list[list[Sentence]]) -> list[Prediction]:
-        predictions = super()._predictions_in(documents)
-        if self.document_memory and self.tagset.scheme and len(predictions) > len(documents):
-            decode = self._prepare().decode
-            reconsider(documents, predictions, self.tagset, self.document_memory, decode)
-        return predictions
+        found = read(sentences, matches := matches or [[]] * len(sentences))
+        if self.tagset.scheme:
+            if self.document_memory and documents and len(documents) < len(sentences):
+                swayed = swayed_emissions(documents, found, self.tagset, self.document_memory)
+                predictor.revise(found, swayed)
+            for at, sentence in enumerate(sentences):
+                # An imported model keeps to the spans that its own library gives.
+                if "\t" in sentence.text and sentence.words and type(self.tagset) is TagSet:
+                    found[at] = constraints.read_by_cell(sentence, matches[at], read)
+        for at, spans in enumerate(matches):
+            if spans:
+                found[at] = constraints.with_matches(found[at], spans)
+        return found
 
     def _annotate(
-        self, sentence: Sentence, found: Prediction, layer: str, all_classes: bool
+        self,
+        sentence: Sentence,
+        found: Prediction,
+        layer: str,
+        all_classes: bool = False,
+        by_token: bool = False,
     ) -> None:
-        labels_spans = self.tagset.scheme is not None
-        sentence.layers[layer] = {
-            (first, stop) if labels_spans else first: ((value, score),)
-            for (first, stop, value), score in zip(found.spans, found.scores, strict=True)
-        }
+        scheme, labels = self.tagset.scheme, zip(found.spans, found.scores, strict=True)
+        places: dict[Any, tuple[tuple[str, float], ...]] = {}
+        columns = self.label_dictionary.item2idx
+        if scheme and by_token:
+            tags = self.tagset.spell(found.spans, len(sentence), scheme)
+            for (first, stop, _), score in labels:
+                for at in range(first, stop):  # a rule's match is surer than the model
+                    is_own = tags[at] in columns and score < 1
+                    chance = found.distributions[at, columns[tags[at]]] if is_own else score
+                    places[at] = ((tags[at], float(chance)),)
+        else:
+            for (first, stop, value), score in labels:
+                is_span = scheme or value not in columns or stop - first > 1
+                places[(first, stop) if is_span else first] = ((value, score),)
+        sentence.layers[layer] = places
         if all_classes:
             sentence.tag_distributions[layer] = (self.tagset.tags, found.distributions.tolist())

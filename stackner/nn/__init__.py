@@ -3,8 +3,10 @@
 import importlib
 from typing import Any
 
+from stackner.flair_gaps import missing
+
 
 def __getattr__(name: str) -> Any:
-    if name != "Classifier":  # Flair's programs import it from here
-        raise AttributeError(f"module 'stackner.nn' has no attribute {name!r}")
-    return importlib.import_module("stackner.models").Classifier
+    if name == "Classifier":  # Flair's programs import it from here
+        return importlib.import_module("stackner.models").Classifier
+    return missing(__name__, name)

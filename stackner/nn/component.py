@@ -1,100 +1,109 @@
-"""Modules that record their constructor arguments, so that a model file can rebuild them."""
+"""Torch modules that a model file can describe, and building them again from one."""
 
-import functools
-import inspect
+import math
 from collections.abc import Callable
-from typing import Any
+from contextlib import nullcontext
+from typing import Any, TypeVar
 
+import torch
 from torch import nn
+from torch.overrides import TorchFunctionMode
 
-from stackner.data import Dictionary
 from stackner.errors import ModelError
+from stackner.runtime.threads import calling_torch
+from stackner.storage.description import MISFIT, Arrays, Part, parts_in, prefixed
+from stackner.storage.saveable import Saveable, class_of, construct, is_ours
+from stackner.storage.store import as_array, distinct
 
-_CLASSES: dict[str, type["Component"]] = {}
+Made = TypeVar("Made")
 
-
-class Component(nn.Module):
-    """A part of a model. Defining a subclass registers it for saving and loading.
-
-    Arguments may be JSON values, Dictionaries, Components and lists of them. A constructor that
-    resolves a name or a path stores the result in `self.arguments`, so the file stands alone.
-    """
-
-    arguments: dict[str, Any]
-
-    def __init_subclass__(cls) -> None:
-        super().__init_subclass__()
-        _CLASSES[_registered_name(cls)] = cls
-        if "__init__" in vars(cls):
-            cls.__init__ = _recording(cls.__init__)  # type: ignore[method-assign]
+# Beyond a few times what a file holds, a constructor may ask for this many values.
+_SPARE_VALUES = 20_000_000
 
 
-def _registered_name(cls: type) -> str:
-    # A user's class may share a name with one of ours without replacing it.
-    return cls.__name__ if cls.__module__.startswith("stackner.") else f"custom.{cls.__name__}"
+class Component(Saveable, nn.Module):
+    """A part of a model."""
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def named_arrays(self) -> Arrays:
+        return arrays_of(self)
+
+    @classmethod
+    def from_part(cls, part: Part) -> Any:
+        return Builder(part).filled(lambda builder: builder.build(part))
 
 
-def _recording(init: Callable[..., None]) -> Callable[..., None]:
-    signature = inspect.signature(init)
-
-    @functools.wraps(init)
-    def record_and_init(self: Component, *args: Any, **kwargs: Any) -> None:
-        if "arguments" not in vars(self):  # the outermost constructor is the one to call again
-            bound = signature.bind(self, *args, **kwargs)
-            bound.apply_defaults()
-            arguments: dict[str, Any] = {}
-            for name, value in list(bound.arguments.items())[1:]:
-                is_keywords = signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD
-                arguments.update(value if is_keywords else {name: value})
-            vars(self)["arguments"] = arguments
-        init(self, *args, **kwargs)
-
-    return record_and_init
+def arrays_of(module: nn.Module) -> Arrays:
+    tensors = module.state_dict(keep_vars=True)
+    views = {id(tensor): as_array(tensor) for tensor in distinct(tensors).values()}
+    return {name: views[id(tensor)] for name, tensor in tensors.items()}
 
 
-def describe(value: Any, seen: list[Component] | None = None) -> Any:
-    """The JSON form of a component. One that is used twice is described once."""
-    seen = [] if seen is None else seen
-    if isinstance(value, Component):
-        if value in seen:
-            return {"same_as": seen.index(value)}
-        arguments = describe(getattr(value, "arguments", {}), seen)["mapping"]
-        seen.append(value)
-        return {"class": _registered_name(type(value)), "arguments": arguments}
-    if isinstance(value, Dictionary):
-        return {"items": value.get_items(), "add_unk": value.add_unk, "spans": value.span_labels}
-    if isinstance(value, dict):
-        return {"mapping": {name: describe(item, seen) for name, item in value.items()}}
-    if isinstance(value, list | tuple):
-        return [item if isinstance(item, str) else describe(item, seen) for item in value]
-    if value is None or isinstance(value, str | int | float):
-        return value
-    raise TypeError(
-        f"A {type(value).__name__} cannot be saved as a constructor argument. Pass JSON values, "
-        "Dictionaries or Components, or replace it in `self.arguments`."
-    )
+class _Budget(TorchFunctionMode):
+    """Stops a constructor before it allocates far more than the file could fill."""
+
+    def __init__(self, values: int) -> None:
+        super().__init__()
+        self.left = values
+
+    def __torch_function__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func in (torch.empty, torch.zeros, torch.ones) and args:
+            self.left -= math.prod(args if isinstance(args[0], int) else args[0]) + 1000
+            if self.left < 0:
+                raise ModelError(MISFIT)
+        return func(*args, **kwargs or {})
 
 
-def build(description: Any, built: list[Component] | None = None) -> Any:
-    """Undo `describe`. Only classes that the program has already defined can be named."""
-    built = [] if built is None else built
-    if isinstance(description, list):
-        return [item if isinstance(item, str) else build(item, built) for item in description]
-    if not isinstance(description, dict):
-        return description
-    if "same_as" in description:
-        return built[description["same_as"]]
-    if "mapping" in description:
-        return {name: build(item, built) for name, item in description["mapping"].items()}
-    if "items" in description:
-        dictionary = Dictionary(description["add_unk"], description["items"])
-        dictionary.span_labels = description["spans"]
-        return dictionary
-    if description["class"] not in _CLASSES:
-        raise ModelError(
-            f"it needs the class {description['class']}. Import the module that defines it, or "
-            "upgrade stackner, before loading"
-        )
-    arguments = build({"mapping": description["arguments"]}, built)
-    built.append(_CLASSES[description["class"]](**arguments))
-    return built[-1]
+class Builder:
+    """Makes the objects that a file's part describes, and gives them its arrays."""
+
+    def __init__(self, whole: Part) -> None:
+        self._whole = whole
+        self._built: dict[Part, Any] = {}
+        stores = [whole.arrays, *(each.bundled_arrays or {} for each in parts_in(whole))]
+        sizes = [array.size + 1000 for arrays in stores for array in arrays.values()]
+        self.budget = _Budget(3 * sum(sizes) + _SPARE_VALUES)
+
+    def build(self, value: Any) -> Any:
+        """Undo `describe`. The weights are still random."""
+        if isinstance(value, dict):
+            return {name: self.build(item) for name, item in value.items()}
+        if isinstance(value, list):
+            return [item if isinstance(item, str) else self.build(item) for item in value]
+        if not isinstance(value, Part):
+            return value
+        if value not in self._built:
+            cls, settings = class_of(value), self.build(value.settings)
+            for each in settings.values():  # or a frozen part that two embeddings share is copied
+                if isinstance(each, nn.Module) and settings.get("fine_tune") is False:
+                    each.requires_grad_(False)
+            users = self.build(value.subclass.arguments) if value.subclass else None
+            with self.budget if is_ours(cls) else nullcontext():
+                self._built[value] = construct(cls, settings, users)
+        return self._built[value]
+
+    def filled(self, make: Callable[["Builder"], Made]) -> Made:
+        """What `make` builds, a module or a model, with the file's weights and without dropout."""
+        # Initialising must not use up the caller's seed.
+        with calling_torch(), torch.random.fork_rng(devices=[]):
+            made: Any = make(self)
+            arrays, names = dict(self._whole.arrays), {m: n for n, m in made.named_modules()}
+            for part, module in self._built.items():
+                if part.bundled_arrays:
+                    arrays |= prefixed(f"{names[module]}.", part.bundled_arrays)
+            wanted = distinct(made.state_dict(keep_vars=True))
+            found = {name: torch.from_numpy(array) for name, array in arrays.items()}
+            if _layout(wanted) != _layout(found):
+                raise ModelError(MISFIT)
+            for name, tensor in wanted.items():
+                tensor.copy_(found[name])
+        return made.eval()
+
+
+def _layout(tensors: dict[str, torch.Tensor]) -> dict[str, Any]:
+    return {
+        name: (tensor.shape, tensor.is_floating_point() or tensor.dtype)
+        for name, tensor in tensors.items()
+    }

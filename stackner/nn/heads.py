@@ -6,10 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from stackner.data.tagset import FORBIDDEN
 from stackner.runtime.chain import posterior
-
-# Finite, because a row of minus infinity would give NaN gradients.
-_FORBIDDEN = -10_000.0
 
 
 class SoftmaxHead(nn.Module):
@@ -20,7 +18,7 @@ class SoftmaxHead(nn.Module):
     def __init__(self, allowed: np.ndarray) -> None:
         """`allowed` is `[tags + 1, tags + 1]`, from row to column, with the edge last."""
         super().__init__()
-        self.register_buffer("penalties", torch.tensor(~allowed) * _FORBIDDEN, persistent=False)
+        self.register_buffer("penalties", torch.tensor(~allowed) * FORBIDDEN, persistent=False)
 
     def transition_scores(self) -> Tensor:
         return self.penalties
@@ -68,7 +66,7 @@ class _ChainLoss(torch.autograd.Function):
     def forward(
         ctx: Any, emissions: Tensor, transitions: Tensor, lengths: np.ndarray, gold: np.ndarray
     ) -> Tensor:
-        scores, table = emissions.cpu().numpy(), transitions.double().cpu().numpy()
+        scores, table = emissions.cpu().numpy(), transitions.cpu().double().numpy()
         chain = posterior(scores, lengths, table)
         edge, rows = scores.shape[1], np.arange(len(gold))
         stops = lengths.cumsum()
@@ -107,7 +105,7 @@ class _MarginalLoss(torch.autograd.Function):
     def forward(
         ctx: Any, emissions: Tensor, transitions: Tensor, lengths: np.ndarray, wanted: np.ndarray
     ) -> Tensor:
-        scores, table = emissions.cpu().numpy(), transitions.double().cpu().numpy()
+        scores, table = emissions.cpu().numpy(), transitions.cpu().double().numpy()
         marginals = posterior(scores, lengths, table).marginals
         wanted = _completed(wanted, marginals)
         ctx.gradient = emissions.new_tensor(marginals - wanted)

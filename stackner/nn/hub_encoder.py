@@ -141,7 +141,7 @@ class HubEncoder(Component):
         takes_type_ids: bool = False,
     ) -> None:
         super().__init__()
-        del self.arguments["network"]
+        del self._arguments["network"]  # its weights are saved, and `config` rebuilds it
         transformers = _transformers()
         if network is None:
             task = "ForSequenceClassification" * pools + "ForTokenClassification" * has_token_head

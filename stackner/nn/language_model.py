@@ -8,9 +8,11 @@ from torch import Tensor, nn
 
 from stackner.data import Dictionary
 from stackner.files import PathLike
+from stackner.models.loading import load_as
 from stackner.nn.dropout import Dropout
-from stackner.nn.model import Model, checked_device, evaluating
+from stackner.nn.model import Model, checked_device, without_dropout
 from stackner.nn.training_lstm import Paths, State, can_train_fast, run_lstm
+from stackner.runtime.threads import calling_torch
 from stackner.text.alphabet import Alphabet
 from stackner.text.normalize import normalize
 
@@ -47,8 +49,6 @@ class LanguageModel(Model):
     @classmethod
     def load(cls, source: PathLike, device: str | torch.device | None = None) -> "LanguageModel":
         """Load a bundled or Flair model by name, a file, or a training folder."""
-        from stackner.models.loading import load_as  # it knows every kind of model
-
         return load_as(cls, source).to(checked_device(device))
 
     load_language_model = load
@@ -81,11 +81,11 @@ class LanguageModel(Model):
 
     def mean_loss(self, lanes: np.ndarray) -> float:
         """The loss per character, without dropout, over `[length, lanes]` of any length."""
-        total, state = 0.0, None
-        with evaluating(self):
+        total, state, model = 0.0, None, without_dropout(self)
+        with torch.no_grad():
             for start in range(0, len(lanes) - 1, _STEPS_AT_ONCE):
                 window = lanes[start : start + _STEPS_AT_ONCE + 1]
-                loss, state = self.loss(window, state)
+                loss, state = model.loss(window, state)
                 total += loss.item() * (len(window) - 1)
         return total / (len(lanes) - 1)
 
@@ -110,10 +110,10 @@ class LanguageModel(Model):
             raise ValueError(f"temperature must be above 0, not {temperature}.")
         direction = 1 if self.is_forward_lm else -1
         inputs = torch.from_numpy(self._as_read(prefix).astype(np.int64)).to(self.device)
-        sampled, total, state = "", 0.0, None
-        with evaluating(self):
+        sampled, total, state, model = "", 0.0, None, without_dropout(self)
+        with calling_torch():
             while len(sampled) < number_of_characters:
-                logits, state = self(inputs[:, None], state)
+                logits, state = model(inputs[:, None], state)
                 scores = logits[-1, 0].log_softmax(0)
                 if self.dictionary.add_unk:
                     scores[0] = -math.inf
@@ -128,9 +128,9 @@ class LanguageModel(Model):
         """Invent lines of at most `longest` characters, all at once."""
         start = self.dictionary.get_idx_for_item(self.document_delimiter[-1:])
         steps, state = [torch.full((1, count), start, device=self.device)], None
-        with evaluating(self):
+        with calling_torch():
             for _ in range(longest):
-                logits, state = self(steps[-1], state)
+                logits, state = without_dropout(self)(steps[-1], state)
                 logits[..., : self.dictionary.add_unk] = -math.inf
                 draws = torch.rand(count, 1, device=self.device, generator=generator)
                 chosen = torch.searchsorted(logits[0].softmax(1).cumsum(1), draws)

@@ -1,31 +1,38 @@
-"""What every saved thing shares: one file, facts from training, and a device."""
+"""Models that are torch modules, and running a module for its results alone."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 import torch
 from torch import nn
 
-from stackner.files import PathLike, writing_text
 from stackner.nn.component import Component
-from stackner.storage.cards import write_card
-from stackner.storage.store import MODEL_FILE, save_model
+from stackner.storage import model
+
+Module = TypeVar("Module", bound=nn.Module)
 
 
-@contextmanager
-def evaluating(module: nn.Module) -> Iterator[None]:
-    """Run without dropout or gradients, then return to the mode that the module was in."""
-    was_training = module.training
-    if was_training:
-        module.eval()
-    try:
-        with torch.no_grad():
-            yield
-    finally:
-        if was_training:
-            module.train()
+class Model(model.Model, Component):
+    """A component that is saved as a file of its own."""
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+
+def without_dropout(module: Module) -> Module:
+    """`module` in evaluation mode, or a twin with the same weights that is.
+
+    Other threads may be using the module, so its own mode is never switched.
+    """
+    if not any(each.training for each in module.modules()):
+        return module
+    twin = object.__new__(type(module))
+    children = {
+        name: None if child is None else without_dropout(child)
+        for name, child in module._modules.items()
+    }
+    vars(twin).update(vars(module), training=False, _modules=children)
+    return twin
 
 
 def checked_device(device: str | torch.device | None) -> torch.device | None:
@@ -38,35 +45,3 @@ def checked_device(device: str | torch.device | None) -> torch.device | None:
         raise ValueError(
             f'The device {str(device)!r} cannot be used ({reason}). Try "cpu".'
         ) from None
-
-
-class Model(Component):
-    """A component that is saved as a file of its own."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        # What training found out, such as the int8 check. It is saved with the weights.
-        self.facts: dict[str, Any] = {}
-
-    @property
-    def device(self) -> torch.device:
-        return next(self.parameters()).device
-
-    def save(self, path: PathLike) -> None:
-        """Write one safetensors file. An interrupted write leaves any earlier file whole."""
-        save_model(path, self, self.facts)
-
-    @property
-    def card(self) -> str:
-        """What the model is, in Markdown."""
-        return self.facts.get("card") or write_card(self, self.facts)
-
-    def export(self, folder: PathLike) -> None:
-        """Write the model and its card, as a folder to upload to the Hugging Face hub.
-
-        A README.md that is already there is kept.
-        """
-        self.save(Path(folder) / MODEL_FILE)
-        if not (readme := Path(folder) / "README.md").exists():
-            with writing_text(readme) as out:
-                out.write(f"---\nlibrary_name: stackner\n---\n{self.card}")

@@ -76,10 +76,3 @@ class RecurrentLayer(nn.Module):
             for index, rnn in enumerate(self.directions)
         ]
         return torch.cat(outputs, 1)
-
-
-def recurrent_layers(
-    cell: str, input_size: int, hidden_size: int, count: int, bidirectional: bool
-) -> nn.ModuleList:
-    sizes = [input_size, *[hidden_size * (1 + bidirectional)] * count][:count]
-    return nn.ModuleList(RecurrentLayer(cell, size, hidden_size, bidirectional) for size in sizes)

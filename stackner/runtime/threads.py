@@ -15,12 +15,21 @@ Result = TypeVar("Result")
 
 _this_thread = threading.local()
 _FIRST_PROCESS = os.getpid()
+_most_workers: int | None = None
+
+
+def limit_workers(count: int) -> None:
+    """For a process of our own that has been given so many cores."""
+    global _most_workers
+    _most_workers = count
 
 
 def worker_count() -> int:
     """As many as the host program allows torch or, without it, OpenMP; one inside a worker."""
     if is_interpreted() or _is_worker():
         return 1
+    if _most_workers:
+        return _most_workers
     if torch_threads := getattr(sys.modules.get("torch"), "get_num_threads", None):
         return torch_threads()
     if (allowed := os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()).isdecimal():
@@ -59,7 +68,7 @@ def calling_torch() -> Iterator[None]:
             stack.enter_context(torch.inference_mode(False))
             stack.enter_context(torch.no_grad())
             stack.enter_context(torch.autocast("cpu", enabled=False))
-            if _is_worker() or os.getpid() != _FIRST_PROCESS:
+            if _is_worker() or _most_workers == 1 or os.getpid() != _FIRST_PROCESS:
                 torch.get_num_threads()  # it sets a thread's count on first use, undoing ours
                 stack.enter_context(_openmp().limit(limits=1))  # for this thread alone
         yield

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 BUNDLED_FOLDER = Path(__file__).parent.parent / "pretrained"
+BUNDLED = "bundled:"  # before a name, it rules out a folder that is called the same
 WORDS = "words-small"
 LANGUAGE_MODELS = ("news-forward-small", "news-backward-small")
 _ALIASES = {"en-sentiment": "sentiment"}

@@ -10,8 +10,8 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from stackner.errors import ModelError
-from stackner.nn.component import describe
-from stackner.nn.model import Model
+from stackner.storage.description import to_json
+from stackner.storage.model import Model
 from stackner.trainers.run_folder import Checkpoint
 
 # What a checkpoint's weights and scores mean depends on these. The keys finish "it was made with".
@@ -46,7 +46,7 @@ class TrainingState:
         )
         shapes = [list(weight.shape) for weight in self.weights]
         self._origin = {
-            _MODEL: [checksum([describe(model), shapes]), checksum(frozen)],
+            _MODEL: [checksum([to_json(model.as_part(), []), shapes]), checksum(frozen)],
             _OPTIMIZER: type(optimizer).__name__,
             _HELD_OUT: held_out,
         }
@@ -67,8 +67,9 @@ class TrainingState:
         return {"progress": progress, "origin": origin, "plain_state": plain}, tensors
 
     @torch.no_grad()
-    def restore(self, description: dict[str, Any], saved: dict[str, Tensor]) -> dict[str, Any]:
+    def restore(self, description: dict[str, Any], arrays: dict[str, Any]) -> dict[str, Any]:
         """Fill the tensors and the optimizer, and return the checkpoint's progress."""
+        saved = {name: torch.as_tensor(array) for name, array in arrays.items()}
         theirs = description.get("origin", [None] * len(self._origin))
         for (difference, ours), then in zip(self._origin.items(), theirs, strict=True):
             if ours != then:

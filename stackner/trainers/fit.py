@@ -19,7 +19,7 @@ from torch.optim import Optimizer
 from tqdm import tqdm
 
 from stackner.nn.backend import has_bfloat16
-from stackner.nn.model import Model
+from stackner.storage.model import Model
 from stackner.trainers.checkpoints import TrainingState
 from stackner.trainers.flair_options import LoopOptions
 from stackner.trainers.process_group import ProcessGroup

@@ -32,7 +32,7 @@ def check_labels(model: Classifier, train: list[Sentence], dev: list[Sentence]) 
             f"The training data has labels that the model lacks: {', '.join(unknown[:20])}. "
             "Call add_labels([...]), or build it with corpus.make_label_dictionary."
         )
-    if train and (unseen := sorted(in_dev - trained - set(model.facts.get("trained_labels", ())))):
+    if train and (unseen := sorted(in_dev - trained - set(model.facts.trained_labels))):
         logger.warning(
             "Dev has types that train lacks, which count as missed: %s.", ", ".join(unseen)
         )

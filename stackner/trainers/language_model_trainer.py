@@ -85,7 +85,7 @@ class LanguageModelTrainer:
             valid = math.exp(losses[-1] if loop.use_final_model_for_eval else min(losses))
             has_test = len(self.corpus.test) > 1
             test = math.exp(objective.loss_on(self.corpus.test)) if has_test else None
-            self.model.facts["valid_perplexity"] = valid
+            self.model.facts.valid_perplexity = valid
             run.save(self.model)
             run.log(f"Perplexity: validation {valid:.3f}" + (f", test {test:.3f}" if test else ""))
         return {"valid_perplexity": valid, "test_perplexity": test}

@@ -15,6 +15,7 @@ from stackner.evaluation.metrics import micro_f1
 from stackner.files import PathLike
 from stackner.models import Classifier, SequenceTagger
 from stackner.schemes import has_prefix
+from stackner.storage.facts import Facts
 from stackner.trainers.augmentation import Augmentation
 from stackner.trainers.baseline import memorised_labels
 from stackner.trainers.fit import Settings, fit
@@ -88,7 +89,7 @@ class ModelTrainer:
         group = ProcessGroup(model, device)
         tutor = None if teacher is None else load_teacher(teacher, model.device)
         self._settle(train, dev, tutor)
-        known = set(model.facts.get("trained_labels", ()))
+        known = set(model.facts.trained_labels)
         given = labels_in(model, train) | set(tutor.label_names if tutor else ())
         # Names that the model finds and the new data does not mark are still names.
         kept = known - given if isinstance(model, SequenceTagger) and model.tagset.scheme else set()
@@ -135,17 +136,17 @@ class ModelTrainer:
                 rounds, rate, optimizer, patience * parts, seed, anneal, own_rates, extra
             )
             # The earlier facts describe the earlier weights.
-            model.facts = {
-                "trained_labels": sorted((known | given) & set(model.label_names)),
-                "data": f"{len(train):,} labelled sentences" + ", and a teacher's" * bool(tutor),
-            }
+            model.facts = Facts(
+                trained_labels=sorted((known | given) & set(model.label_names)),
+                data=f"{len(train):,} labelled sentences" + ", and a teacher's" * bool(tutor),
+            )
             progress = fit(model, objective, settings, run)
             history = progress.history
             scores = [row["score"] for row in history if "score" in row]
             if scores and not max(scores) and rate:
                 self._report_failure(train or dev, progress.has_stalled(settings))
             if base_path is not None and objective.dev and (check := model.check_int8(dev)):
-                run.log(f"Dev score: float32 {check['float32']:.4f}, int8 {check['int8']:.4f}")
+                run.log(f"Dev score: float32 {check.float32:.4f}, int8 {check.int8:.4f}")
             run.save(model)
             return self._assess(train, objective.dev, test, kept, run) | {
                 "train_loss_history": [row["train_loss"] for row in history],
@@ -246,10 +247,8 @@ class ModelTrainer:
             scores["report"] += f"\nMemorising baseline: F1 {scores['baseline_score']:.4f}"
         if has_test:
             scores["test_score"] = options.score_in(result.classification_report)
-            model.facts |= {
-                "test_score": result.main_score,
-                "baseline_score": scores["baseline_score"],
-            }
+            model.facts.test_score = result.main_score
+            model.facts.baseline_score = scores["baseline_score"]
             run.save(model)
         run.log(scores["report"], is_shown=self.shows_report)
         return scores

@@ -10,7 +10,8 @@ import torch
 from torch import Tensor, distributed
 
 from stackner.errors import StacknerError
-from stackner.nn.model import Model, checked_device
+from stackner.nn.model import checked_device
+from stackner.storage.model import Model
 
 Value = TypeVar("Value")
 

@@ -8,7 +8,7 @@ import torch
 from stackner.data import Sentence
 from stackner.models import SequenceTagger
 from stackner.nn.language_model import LanguageModel
-from stackner.storage.bundled import LANGUAGE_MODELS
+from stackner.storage.bundled import BUNDLED, LANGUAGE_MODELS
 from stackner.trainers.examples import Example
 
 _RULED_OUT = -100.0
@@ -70,7 +70,7 @@ def _writers(tagger: SequenceTagger) -> list[LanguageModel]:
     own = [module for module in tagger.modules() if isinstance(module, LanguageModel)]
     if (writers := [model for model in own if model.decoder is not None]) or not own:
         return writers
-    originals = [LanguageModel.load(name, tagger.device) for name in LANGUAGE_MODELS]
+    originals = [LanguageModel.load(BUNDLED + name, tagger.device) for name in LANGUAGE_MODELS]
     return [model for model in originals if model.dictionary == own[0].dictionary]
 
 

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from stackner.errors import ModelError
 from stackner.files import PathLike, writing_text
-from stackner.nn.model import Model
+from stackner.storage.model import Model
 from stackner.storage.store import MODEL_FILE, read_file, write_file
 from stackner.trainers.curves import curves_svg
 from stackner.trainers.process_group import ProcessGroup

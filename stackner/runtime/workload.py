@@ -3,7 +3,6 @@
 from itertools import pairwise
 
 import numpy as np
-import torch
 
 from stackner.data import Sentence
 from stackner.data.batch import group_by_passage, group_by_size
@@ -14,9 +13,9 @@ _LARGEST_BATCH = 18_000
 _SMALLEST_SHARED_BATCH = 1_000
 
 
-def share_out(texts: list[str], device: torch.device) -> list[list[str]]:
+def share_out(texts: list[str], is_on_cpu: bool) -> list[list[str]]:
     """Runs of whole texts, of a batch each; or all as one, if that is the better way to share."""
-    edges, workers = np.cumsum([0, *map(len, texts)]), _workers(device)
+    edges, workers = np.cumsum([0, *map(len, texts)]), _workers(is_on_cpu)
     if workers == 1 or np.diff(edges).max(initial=0) > edges[-1] / (8 * workers):
         return [texts]
     share = _batch_size(int(edges[-1]), workers)
@@ -25,18 +24,18 @@ def share_out(texts: list[str], device: torch.device) -> list[list[str]]:
 
 
 def group_sentences(
-    sentences: list[Sentence], device: torch.device, most: int | None, by_passage: bool
+    sentences: list[Sentence], is_on_cpu: bool, most: int | None, by_passage: bool
 ) -> list[list[int]]:
     """The indices of each batch, which holds at most `most` unless it is a passage."""
     sizes = [len(sentence.text) for sentence in sentences]
-    share = _batch_size(sum(sizes), _workers(device))
+    share = _batch_size(sum(sizes), _workers(is_on_cpu))
     if by_passage:
         return group_by_passage(sentences, sizes, share)
-    return group_by_size(sizes, share, most, padded=device.type != "cpu")
+    return group_by_size(sizes, share, most, padded=not is_on_cpu)
 
 
-def _workers(device: torch.device) -> int:
-    return worker_count() if device.type == "cpu" else 1
+def _workers(is_on_cpu: bool) -> int:
+    return worker_count() if is_on_cpu else 1
 
 
 def _batch_size(characters: int, workers: int) -> float:

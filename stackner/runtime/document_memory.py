@@ -6,21 +6,17 @@ import numpy as np
 
 from stackner.data import Sentence
 from stackner.data.tagset import TagSet
-from stackner.models.prediction import Decoder, Prediction
+from stackner.runtime.prediction import Prediction
 
 # A sentence whose every token is at least this sure of its tag is left as it is.
 _SURE = 0.98
 
 
-def reconsider(
-    documents: list[list[Sentence]],
-    predictions: list[Prediction],
-    tagset: TagSet,
-    weight: float,
-    decode: Decoder,
-) -> None:
-    """Replace predictions in place. A word's tags of each type gain `weight` times the belief,
-    averaged over other sentences of its document, that it is part of a name of that type.
+def swayed_emissions(
+    documents: list[list[Sentence]], predictions: list[Prediction], tagset: TagSet, weight: float
+) -> dict[int, np.ndarray]:
+    """New scores for some predictions, by index. A word's tags of each type gain `weight` times the
+    belief, averaged over other sentences of its document, that it is part of a name of that type.
     """
     changed: dict[int, np.ndarray] = {}
     start = 0
@@ -30,11 +26,7 @@ def reconsider(
             for index, votes in _votes(document, own, tagset).items():
                 changed[start + index] = own[index].emissions + weight * votes
         start += len(document)
-    if changed:
-        lengths = np.array([len(emissions) for emissions in changed.values()])
-        decoded = decode(np.concatenate(list(changed.values())), lengths)
-        for index, prediction in zip(changed, decoded, strict=True):
-            predictions[index] = prediction
+    return changed
 
 
 def _votes(
@@ -54,7 +46,7 @@ def _votes(
     totals: dict[str, np.ndarray] = {}
     votes: dict[int, np.ndarray] = {}
     for index, (sentence, found) in enumerate(zip(document, predictions, strict=True)):
-        for row in np.flatnonzero(found.distributions.max(1) < _SURE).tolist():
+        for row in np.flatnonzero(found.distributions.max(1, initial=0) < _SURE).tolist():
             word = sentence.words[row]
             named = mentions.get(word.lower(), {}) if word[:1].isupper() else {}
             if others := len(named) - (index in named):

@@ -1,1 +1,0 @@
-from stackner.storage.torch_files import is_torch_file  # noqa: F401

@@ -1,1 +1,0 @@
-from stackner.storage.vector_files import read_vectors  # noqa: F401

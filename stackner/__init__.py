@@ -30,7 +30,7 @@ _EXPORTS = {
     "embeddings": "CharacterEmbeddings DocumentEmbeddings DocumentPoolEmbeddings "
     "DocumentRNNEmbeddings ELMoEmbeddings FlairEmbeddings OneHotEmbeddings PooledFlairEmbeddings "
     "StackedEmbeddings TokenEmbeddings TransformerDocumentEmbeddings TransformerWordEmbeddings "
-    "WordEmbeddings bundled_embeddings",
+    "SubwordEmbeddings WordEmbeddings bundled_embeddings",
     "errors": "CorpusError DownloadError MissingExtraError ModelError NotFoundError StacknerError",
     "models": "Classifier LanguageModel SequenceTagger TextClassifier",
     "evaluation.conlleval": "conlleval_report",
@@ -58,9 +58,7 @@ def set_seed(seed: int) -> None:
 def __getattr__(name: str) -> Any:
     if name == "load":
         return __getattr__("Classifier").load
-    if (
-        name == "device"
-    ):  # a program may assign another, for the models that it makes next
+    if name == "device":  # a program may assign another, for the models that it makes next
         return cpu_device()
     if name in (*_EXPORTS, "nn", "tokenization", "visual"):
         return importlib.import_module(f"stackner.{name}")

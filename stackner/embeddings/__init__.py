@@ -15,6 +15,7 @@ from stackner.embeddings.flair import FlairEmbeddings
 from stackner.embeddings.one_hot import OneHotEmbeddings
 from stackner.embeddings.pooled import PooledFlairEmbeddings
 from stackner.embeddings.stacked import StackedEmbeddings
+from stackner.embeddings.subword import SubwordEmbeddings
 from stackner.embeddings.transformer import TransformerDocumentEmbeddings, TransformerWordEmbeddings
 from stackner.embeddings.word import WordEmbeddings
 
@@ -28,6 +29,7 @@ __all__ = [
     "OneHotEmbeddings",
     "PooledFlairEmbeddings",
     "StackedEmbeddings",
+    "SubwordEmbeddings",
     "TokenEmbeddings",
     "TransformerDocumentEmbeddings",
     "TransformerWordEmbeddings",

@@ -9,6 +9,7 @@ from stackner.data.batch import Batch
 from stackner.runtime.characters import read_sentences, read_words
 from stackner.runtime.lstm import Affine, LSTMWeights, TunedCharacterModel
 from stackner.runtime.threads import calling_torch
+from stackner.runtime.word_pieces import PieceMatcher, checked_length, word_vectors
 from stackner.runtime.word_pools import POOLINGS, with_pools
 from stackner.runtime.words import Vocabulary, one_hot_items
 from stackner.storage.description import Part
@@ -116,6 +117,18 @@ def _words(part: Part, precision: str) -> Embedder:
         return np.multiply(rows, scale, dtype=np.float32)
 
     return Embedder(width, embed)
+
+
+@form_of("SubwordEmbeddings")
+def _subwords(part: Part, precision: str) -> Embedder:
+    table = part.child(part.settings["hub_id"], "table", "PieceTable")
+    kind, pieces, width, step = (table.settings[n] for n in ("kind", "pieces", "width", "step"))
+    matrix = table.array("matrix", (len(pieces) + 1, width), np.int8)
+    matcher = table.live.matcher if table.live else PieceMatcher(pieces, kind)
+    length = checked_length(part.settings["embedding_length"], width)
+    return Embedder(
+        length, lambda batch: word_vectors(batch.words, matcher, matrix.__getitem__, step, length)
+    )
 
 
 @form_of("OneHotEmbeddings")

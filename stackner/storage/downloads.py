@@ -45,11 +45,23 @@ def fetch(name: str) -> Path | None:
             "Use ner or ner-ontonotes, or the hub id of a transformers token classifier."
         )
     repository = FLAIR_TAGGERS.get(name, name)
-    owner = repository.split("/")[0]
+    return _from_hub(repository) if _is_hub_id(repository) else None
+
+
+def names_encoder(source: str) -> bool:
+    """Whether this is a transformers model, rather than word vectors or a language model."""
+    if (path := Path(source).expanduser()).exists():
+        return is_transformers_folder(path)
+    # The first encoders, such as xlm-roberta-base, are also known without their owners.
+    if re.fullmatch(r"[\w-]*bert[\w-]*", source):
+        return True
+    return _is_hub_id(source) and is_transformers_folder(_from_hub(source))
+
+
+def _is_hub_id(name: str) -> bool:
+    owner = name.split("/")[0]
     # A slip in a path under a local folder is not sent to the hub.
-    if _HUB_ID.fullmatch(repository) and (owner == "flair" or not Path(owner).exists()):
-        return _from_hub(repository)
-    return None
+    return bool(_HUB_ID.fullmatch(name)) and (owner == "flair" or not Path(owner).exists())
 
 
 def fetch_flair_vectors(name: str) -> Path | None:

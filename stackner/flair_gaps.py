@@ -70,3 +70,15 @@ def missing(module: str, name: str) -> type:
     if advice is None:
         raise AttributeError(f"module {module!r} has no attribute {name!r}")
     return _Absent(name, (), {"message": f"stackner has no {name}. {advice}."})
+
+
+def accept_options(given: dict[str, Any], ignored: str = "", **remedies: str) -> None:
+    """Flair's keyword arguments for a constructor. Those in `ignored` only tune its memory or logs.
+
+    One that has a remedy would change a result, so it is refused unless it asks for nothing.
+    """
+    for name, value in given.items():
+        if name in remedies and value is not None and value is not False:
+            raise NotInStacknerError(f"stackner has no {name}. {remedies[name]}.")
+        if name not in remedies and name not in ignored.split():
+            raise TypeError(f"The constructor got an unexpected keyword argument {name!r}.")

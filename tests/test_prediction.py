@@ -1,5 +1,6 @@
 import copy
 import pickle
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import builders
@@ -8,12 +9,15 @@ import pytest
 import torch
 from builders import opinionated_tagger, predictions, random_sentences
 
-from stackner import CorpusError, Dictionary, Sentence, SequenceTagger
+from stackner import CorpusError, Dictionary, Sentence, SequenceTagger, StacknerError
 from stackner.data.batch import Batch, group_by_size
+from stackner.data.imported_tags import IMPORTED_TAGSETS
+from stackner.data.tagset import TagSet
 from stackner.nn import backend
 from stackner.runtime.jit import interpreted
 from stackner.runtime.lstm import tanh
 from stackner.runtime.products import Product
+from stackner.schemes import may_follow
 from stackner.storage.facts import Int8Check
 
 needs_int8 = pytest.mark.skipif(not backend.has_int8(), reason="this CPU has no int8 products")
@@ -202,3 +206,78 @@ def test_a_dictionary_of_tags_is_reduced_to_its_types():
     assert model.tagset.tags == ["O", "B-PER", "I-PER"]
     model.add_labels(["DATE", "TIME", "E-mail"])
     assert model.tagset.types == ["PER", "DATE", "TIME", "E-mail"]
+
+
+@pytest.mark.parametrize("tag_format", ["BIOES", "BIO", "IO", "BILOU", *IMPORTED_TAGSETS, "tokens"])
+def test_tables_over_tags_and_a_batchs_spans_agree_with_reading_tags_one_by_one(tag_format):
+    items = [
+        "O",
+        "_",
+        "<unk>",
+        "X",
+        *(f"{role}-{kind}" for role in "BIES" for kind in ("A", "B-C")),
+    ]
+    dictionary = Dictionary(False, items if tag_format in IMPORTED_TAGSETS else ["A", "B", "CC"])
+    if tag_format == "tokens":
+        dictionary.span_labels, tag_format = False, "BIO"
+    tagset = IMPORTED_TAGSETS.get(tag_format, TagSet)(dictionary, tag_format)
+    rng, tags = np.random.default_rng(0), [*tagset.tags, "O"]
+    if tagset.scheme and tag_format not in IMPORTED_TAGSETS:
+        expected = [[may_follow(a, b, tagset.scheme) for b in tags] for a in tags]
+        assert tagset.allowed().tolist() == expected
+    edges = np.cumsum([0, *rng.integers(1, 9, 400)])
+    path = rng.integers(len(tagset.tags), size=edges[-1])
+    assert list(zip(*tagset.decode_batch(path, edges), strict=True)) == [
+        (start + first, start + stop, kind)
+        for start, end in zip(edges, edges[1:], strict=False)
+        for first, stop, kind in tagset.decode(path[start:end].tolist())
+    ]
+
+
+@pytest.mark.parametrize("tag_format", ["BIOES", "IO"])
+def test_the_cells_between_tabs_are_read_apart(tag_format):
+    model, cells = opinionated_tagger(tag_format=tag_format), random_sentences(20, longest=4)
+    row = Sentence("\t".join(cell.text for cell in cells), use_tokenizer=False)
+    model.predict([row, Sentence("\t"), *cells])
+    assert [(span.text, span.tag) for span in row.get_spans()] == [
+        (span.text, span.tag) for cell in cells for span in cell.get_spans()
+    ]
+
+
+def test_only_the_bundled_models_rule_out_addresses(tmp_path):
+    ner, text = SequenceTagger.load("ner"), "RE: lena.fischer@example.com https://oslo.no WWW.A.NO"
+    with torch.no_grad():
+        ner.output.bias[0] -= 50  # every word is now a name, if it may be
+    assert not re.search("@|oslo|WWW", str(ner.tag(text).get_spans()))
+    assert ner.tag("Amazon.com").get_spans()
+    ner.add_labels(["EMAIL"])
+    assert "@" in str(ner.tag(text).get_spans())
+
+
+def test_a_tagger_cuts_text_as_it_was_trained_to(tmp_path):
+    builders.tagger(tokenization="split-hyphens").save(tmp_path / "model")
+    (document,) = SequenceTagger.load(tmp_path / "model").pipe(["Munich-based"])
+    assert document.sentences[0].words == ["Munich", "-", "based"]
+    assert builders.tagger().tag("Munich-based").sentences[0].words == ["Munich-based"]
+    with pytest.raises(ValueError, match="split-hyphens"):
+        builders.tagger(tokenization="hyphens")
+
+
+def test_flairs_arguments(ner):
+    sentence = Sentence("Angela Merkel left Berlin.")
+    ner.predict(sentence, force_token_predictions=True, embedding_storage_mode="cpu")
+    assert [token.tag for token in sentence] == ["B-PER", "E-PER", "O", "S-LOC", "O"]
+    assert not sentence.get_spans() and 0.5 < sentence[0].score <= 1
+    builders.tagger(loss_weights=None, train_initial_hidden_state=False)
+    with pytest.raises(StacknerError, match="loss_weights.*repeat"):
+        builders.tagger(loss_weights={"PER": 2})
+    with pytest.raises(TypeError, match="hiden_size"):
+        builders.tagger(hiden_size=2)
+
+
+def test_overlapping_gold_spans_all_count(ner, tmp_path):
+    sentence = Sentence("She left the Bank of England.")
+    for span, label in [(sentence[3:6], "ORG"), (sentence[5:6], "LOC")]:
+        span.add_label("ner", label)
+    result = ner.evaluate([sentence], "ner", out_path=tmp_path / "out")
+    assert result.classification_report["micro avg"]["support"] == 2 and result.main_score < 1

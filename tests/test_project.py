@@ -28,9 +28,14 @@ def test_text_and_corpora_load_no_torch():
 
 def test_tagging_loads_nothing_that_it_does_not_use():
     program = "from stackner.cli import main; main(['tag', 'Oslo'])"
-    assert not {"gensim", "seqeval", "numba", "huggingface_hub", "transformers"} & modules_after(
-        program
-    )
+    unused = {"torch", "gensim", "seqeval", "numba", "huggingface_hub", "transformers"}
+    assert not unused & modules_after(program)
+
+
+def test_imports_keep_to_their_layers():
+    pytest.importorskip("importlinter")
+    program = "from importlinter.cli import lint_imports as lint; exit(lint(no_cache=True))"
+    subprocess.run([sys.executable, "-c", program], cwd=ROOT, check=True)
 
 
 def test_every_export_exists():

@@ -91,6 +91,7 @@ class DocumentRNNEmbeddings(_OverTokens):
         locked_dropout: float = 0.0,
         rnn_type: str = "GRU",
         pooling: str = "last",
+        fine_tune: bool = True,
     ) -> None:
         super().__init__()
         if pooling not in ("last", *REDUCTIONS):
@@ -98,3 +99,5 @@ class DocumentRNNEmbeddings(_OverTokens):
         if rnn_type == "Transformer":
             raise ValueError("rnn_type is LSTM, GRU or RNN. See TransformerDocumentEmbeddings.")
         self._build(embeddings, pooling)
+        for layer in filter(None, [self.reprojection, self.encoder]):
+            layer.requires_grad_(fine_tune)

@@ -9,6 +9,7 @@ from torch import Tensor
 from stackner.data.batch import Batch
 from stackner.embeddings.base import TokenEmbeddings
 from stackner.files import PathLike
+from stackner.flair_gaps import accept_options
 from stackner.nn.language_model import LanguageModel
 from stackner.nn.recurrent import run_recurrent
 from stackner.runtime.characters import read_sentences
@@ -25,9 +26,14 @@ class FlairEmbeddings(TokenEmbeddings):
     suits_int8 = True
 
     def __init__(
-        self, model: PathLike | LanguageModel, fine_tune: bool = False, with_whitespace: bool = True
+        self,
+        model: PathLike | LanguageModel,
+        fine_tune: bool = False,
+        with_whitespace: bool = True,
+        **flair_options: Any,
     ) -> None:
         super().__init__()
+        accept_options(flair_options, "chars_per_chunk has_decoder name")
         self.with_whitespace = with_whitespace
         lm = model if isinstance(model, LanguageModel) else LanguageModel.load(model)
         if lm is model and any(weight.requires_grad != fine_tune for weight in lm.rnn.parameters()):

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from stackner.data.batch import Batch
 from stackner.embeddings.base import TokenEmbeddings
+from stackner.flair_gaps import accept_options
 from stackner.models.loading import load_as
 from stackner.nn.model import Model
 from stackner.runtime.words import Vocabulary
@@ -83,8 +84,15 @@ class WordEmbeddings(TokenEmbeddings):
         fine_tune: bool = False,
         lower_capitalized: bool = False,
         restore_case: bool = False,
+        **flair_options: Any,
     ) -> None:
         super().__init__()
+        accept_options(
+            flair_options,
+            "force_cpu name",
+            field="For the labels of a layer, use OneHotEmbeddings(field=...)",
+            stable="Leave it out: the tagger's reprojection learns the vectors' scale",
+        )
         self.restore_case = restore_case
         self.lower_capitalized = lower_capitalized
         if isinstance(embeddings, str | Path) and (

@@ -8,7 +8,6 @@ from stackner.extras import cpu_device, require_torch
 from stackner.storage.description import Arrays, Part, parts_in
 from stackner.storage.model import Model
 from stackner.storage.saveable import construct, is_ours
-from stackner.storage.store import naming
 
 if TYPE_CHECKING:
     import torch
@@ -76,8 +75,7 @@ class LazyNetwork(Model):
                     return self._new_network(embeddings)
 
             builder = torch_side().Builder(stored)
-            with naming("The model"):
-                vars(self).setdefault("_network", builder.filled(make))  # the first thread's stands
+            vars(self).setdefault("_network", builder.filled(make))  # the first thread's stands
             self._stored = None
             self._arguments["embeddings"] = self._network.embeddings
         return self._network

@@ -12,6 +12,7 @@ from stackner.data import Dictionary, Sentence
 from stackner.data.imported_tags import IMPORTED_TAGSETS
 from stackner.data.tagset import TagSet
 from stackner.evaluation.metrics import Scores, score_spans
+from stackner.flair_gaps import accept_options
 from stackner.models.classifier import Classifier, Matches
 from stackner.models.lazy_network import torch_side
 from stackner.runtime import constraints
@@ -66,8 +67,16 @@ class SequenceTagger(Classifier):
         feed_forward_size: int | None = None,
         document_memory: float = 0.0,
         tokenization: str = "conll",
+        **flair_options: Any,
     ) -> None:
         super().__init__()
+        accept_options(
+            flair_options,
+            loss_weights="To weigh a label more, repeat its sentences in corpus.train",
+            train_initial_hidden_state="Leave it out: each sentence starts from the zero state",
+            allow_unk_predictions="Leave it out: a tagger gives only the labels that it knows",
+            rnn="Choose the encoder with rnn_type, rnn_layers and hidden_size",
+        )
         require_tokenization(tokenization)
         self.label_type = tag_type
         self.tag_format = tag_format
@@ -88,6 +97,8 @@ class SequenceTagger(Classifier):
         self._hold(embeddings)
 
     def _new_network(self, embeddings: Any) -> Any:
+        if (stored := self._stored) is not None:  # before a table of all pairs of tags is made
+            stored.array("output.bias", (len(self.tagset.tags),))
         allowed = self.tagset.allowed()
         return torch_side().TaggerNetwork(embeddings, self._shape, allowed, self.use_crf)
 

@@ -10,6 +10,7 @@ import numpy as np
 from stackner.data import Dictionary, Sentence
 from stackner.errors import CorpusError
 from stackner.evaluation.metrics import Scores, score_classes
+from stackner.flair_gaps import accept_options
 from stackner.models.classifier import Classifier
 from stackner.models.lazy_network import torch_side
 from stackner.runtime.decoding import class_decoder
@@ -39,8 +40,11 @@ class TextClassifier(Classifier):
         label_dictionary: Dictionary,
         multi_label: bool = False,
         multi_label_threshold: float = 0.5,
+        **flair_options: Any,
     ) -> None:
         super().__init__()
+        remedy = "To weigh a class more, repeat its texts in corpus.train"
+        accept_options(flair_options, loss_weights=remedy)
         self.label_type = label_type
         self.label_dictionary = copy.deepcopy(label_dictionary)
         self.multi_label = multi_label

@@ -77,7 +77,7 @@ class Builder:
         if value not in self._built:
             cls, settings = class_of(value), self.build(value.settings)
             for each in settings.values():  # or a frozen part that two embeddings share is copied
-                if isinstance(each, nn.Module) and settings.get("fine_tune") is False:
+                if isinstance(each, Component) and settings.get("fine_tune") is False:
                     each.requires_grad_(False)
             users = self.build(value.subclass.arguments) if value.subclass else None
             with self.budget if is_ours(cls) else nullcontext():

@@ -1,17 +1,15 @@
 """Characters to the indices of a language model's dictionary, a whole text at a time."""
 
-import numpy as np
+from collections.abc import Collection
 
-from stackner.data import Dictionary
+import numpy as np
 
 
 class Alphabet:
     """A table from code point to index. Characters that the dictionary lacks get index 0."""
 
-    def __init__(self, dictionary: Dictionary) -> None:
-        indices = {
-            ord(item): index for item, index in dictionary.item2idx.items() if len(item) == 1
-        }
+    def __init__(self, dictionary: Collection[str]) -> None:
+        indices = {ord(item): index for index, item in enumerate(dictionary) if len(item) == 1}
         self.dtype = np.min_scalar_type(len(dictionary))
         # One spare entry at the end catches every higher code point.
         self._table = np.zeros(max(indices, default=0) + 2, self.dtype)

@@ -143,7 +143,6 @@ def test_one_class_is_an_error(kind, tmp_path):
         train(Corpus(sentences), tmp_path, tagger(labels) if kind == "tokens" else model)
 
 
-@pytest.mark.xfail(reason="gold still drops overlaps")
 def test_dev_counts_spans_that_the_model_cannot_learn(tmp_path):
     sentence = Sentence("Bank of Oslo left")
     sentence[0:3].add_label("ner", "ORG")

@@ -62,8 +62,7 @@ def _read_corpus(options: argparse.Namespace) -> Corpus:
 def _trainer(options: argparse.Namespace, corpus: Corpus, start: Any, teacher: Any = None) -> Any:
     import torch
 
-    from stackner.models import defaults
-    from stackner.trainers import ModelTrainer
+    from stackner.trainers import ModelTrainer, defaults
 
     torch.manual_seed(options.seed)
     task = defaults.task_of(corpus, options.label_type, teacher)

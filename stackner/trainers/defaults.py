@@ -7,6 +7,7 @@ from stackner.embeddings import (
     DocumentRNNEmbeddings,
     FlairEmbeddings,
     StackedEmbeddings,
+    SubwordEmbeddings,
     TokenEmbeddings,
     TransformerDocumentEmbeddings,
     TransformerWordEmbeddings,
@@ -17,6 +18,7 @@ from stackner.errors import CorpusError, ModelError
 from stackner.models import Classifier, SequenceTagger, TextClassifier
 from stackner.models.loading import names_language_model
 from stackner.storage.bundled import BUNDLED
+from stackner.storage.downloads import names_encoder
 
 
 class Task(NamedTuple):
@@ -60,6 +62,11 @@ def new_model(task: Task, sources: list[str] | None, transformer: str | None) ->
         )
     if is_classification or sources:
         stack = StackedEmbeddings(map(_embeddings, sources)) if sources else bundled_embeddings()
+        if not is_classification and any(isinstance(p, SubwordEmbeddings) for p in stack.parts()):
+            # These vectors are already reduced, and learn faster with little in their way.
+            return SequenceTagger(
+                stack, labels, layer, 192, reproject_embeddings=False, locked_dropout=0.15
+            )
         if not is_classification:
             return SequenceTagger(
                 stack, labels, layer, 192, reproject_embeddings=320, locked_dropout=0.3
@@ -80,6 +87,8 @@ def new_model(task: Task, sources: list[str] | None, transformer: str | None) ->
 
 
 def _embeddings(source: str) -> TokenEmbeddings:
+    if names_encoder(source):
+        return SubwordEmbeddings(source)
     return FlairEmbeddings(source) if names_language_model(source) else WordEmbeddings(source)
 
 

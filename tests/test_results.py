@@ -1,6 +1,7 @@
 """Reports, views and rows."""
 
 import random
+from xml.etree import ElementTree
 
 import builders
 import pytest
@@ -9,7 +10,10 @@ from seqeval.metrics import f1_score
 from stackner import Corpus, Sentence, conlleval_report, span_rows
 from stackner.cli import main
 from stackner.data.checks import describe_corpus
+from stackner.data.sentence import Source
+from stackner.trainers.curves import curves_svg
 from stackner.views.errors import NOTHING, ErrorView
+from stackner.visual.ner_html import render_ner_html
 
 
 def test_score_reproduces_conlleval(shared_data, capsys):
@@ -63,3 +67,51 @@ def test_a_sentence_beyond_the_window_is_tagged_like_its_parts(ner):
     words = "and then Mira Holt went from Oslo to Berlin".split()
     ner.predict(long := Sentence(words * 1500))
     assert [span.tag for span in long.get_spans()] == ["PER", "LOC", "LOC"] * 1500
+
+
+def test_mistakes_are_counted_by_kind_and_grouped():
+    sentences = [Sentence("Bank of Oslo met Mira and Bo at noon") for _ in range(2)]
+    sentences[0].source = Source("data/<dev>.txt", 7)
+    gold = [(0, 3, "ORG"), (4, 5, "PER"), (6, 7, "PER")]
+    found = {(0, 1, "ORG"): 0.5, (2, 3, "LOC"): 0.75, (4, 5, "LOC"): 0.25, (8, 9, "LOC"): 0.125}
+    errors = ErrorView(sentences, [gold] * 2, [list(found)] * 2, True, [found] * 2)
+    assert len(errors) == 8 and set(errors.counts.values()) == {2}
+    assert [(x.kind, [y.data_point.text for y in x.gold + x.predicted]) for x in errors[:4]] == [
+        ("wrong boundary", ["Bank of Oslo", "Bank", "Oslo"]),
+        ("wrong type", ["Mira", "Mira"]),
+        ("missed", ["Bo"]),
+        ("spurious", ["noon"]),
+    ]
+    assert errors[1].predicted[0].score == 0.25 and errors[1].source.line == 7
+    page = errors._repr_html_()
+    assert page.count("1 more") == 4 and "&lt;dev&gt;.txt, line 7" in page and ">0.75<" in page
+
+
+def test_mistakes_of_a_classifier():
+    sentences = [Sentence("A dull film"), Sentence("Fine")]
+    errors = ErrorView(
+        sentences, [[(0, 1, "bad")], [(0, 1, "good")]], [[(0, 1, "good")]] * 2, False
+    )
+    assert list(map(str, errors)) == [
+        'wrong type: gold "A dull film"/bad; predicted "A dull film"/good'
+    ]
+    assert "1 of 2 sentences" in errors._repr_html_()
+
+
+def test_flairs_html_is_escaped():
+    sentence = Sentence(["<b>", "Oslo"])
+    sentence[1:2].add_label("ner", "LOC")
+    page = render_ner_html(sentence, title="<t>", colors={"LOC": '#abc"><x'})
+    assert "&lt;b&gt; <mark" in page and "#abc" in page and "<x" not in page and "<t>" not in page
+    assert render_ner_html([sentence], wrap_page=False).startswith("<div")
+
+
+@pytest.mark.parametrize("scores", [[0.5], [0.0, 0.0], [0.5, 0.9, 0.9, float("nan")]])
+def test_curves_name_their_axes_and_the_best_epoch(scores):
+    history = [{"train_loss": 2.0, "loss": 1.0, "score": score} for score in scores]
+    texts = list(ElementTree.fromstring(curves_svg(history)).itertext())
+    best = scores.index(max(scores)) + 1
+    assert {"Epoch", "Loss", "Score (micro F1)", f"● best epoch {best}: {max(scores):.4f}"} <= set(
+        texts
+    )
+    assert "best" not in curves_svg([{"train_loss": 2.0}])

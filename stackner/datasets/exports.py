@@ -54,7 +54,7 @@ def unwrapped(value: Any) -> list[Any] | None:
     for key, inner in value.items():
         if isinstance(inner, dict) and (deeper := unwrapped(inner)):
             lists[key] = deeper
-        elif isinstance(inner, list) and _is_record(next(filter(None, inner), None)):
+        elif isinstance(inner, list) and any(map(_is_record, inner[:20])):
             lists[key] = inner
     if len(lists) > 1:
         raise CorpusError(

@@ -2,14 +2,45 @@
 
 import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from html import escape
+from typing import Any, NamedTuple
 
-Marks = Iterable[tuple[int, int, str]]  # start, end and label
 
-_USUAL_LABELS = ("PER", "ORG", "LOC", "MISC")
-_HUES = (210, 35, 130, 295, 0, 175)
-_TERMINAL_COLOURS = (34, 33, 32, 35, 31, 36)
+class Mark(NamedTuple):
+    start: int
+    end: int
+    label: str
+    score: float | None = None
+
+
+Marks = Iterable[Mark | tuple[int, int, str]]
+
+# The bundled models' types. Those that often stand side by side get hues that are far apart.
+_HUES_AND_MEANINGS = {
+    "PER": (210, "people"),
+    "ORG": (35, "organisations"),
+    "LOC": (130, "places"),
+    "MISC": (295, "other names"),
+    "PERSON": (210, "people"),
+    "GPE": (100, "countries, states and cities"),
+    "NORP": (295, "nationalities and other groups"),
+    "FAC": (155, "buildings and roads"),
+    "PRODUCT": (330, ""),
+    "EVENT": (15, ""),
+    "WORK_OF_ART": (280, "titles"),
+    "LAW": (345, ""),
+    "LANGUAGE": (312, ""),
+    "DATE": (260, ""),
+    "TIME": (238, ""),
+    "MONEY": (55, ""),
+    "PERCENT": (0, ""),
+    "QUANTITY": (72, "measurements"),
+    "ORDINAL": (195, "first, second"),
+    "CARDINAL": (175, "other numbers"),
+}
+_TERMINAL_HUES = {31: 0, 32: 120, 33: 50, 34: 225, 35: 300, 36: 180}
 _CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)")
 
 
@@ -24,34 +55,43 @@ def page_head(title: str) -> str:
     )
 
 
-def pieces(text: str, marks: Marks) -> Iterator[tuple[str, str | None]]:
-    """The whole text, cut into runs with a label and without. Of overlaps, the outermost wins."""
+def pieces(text: str, marks: Marks) -> Iterator[tuple[str, Mark | None]]:
+    """The whole text, cut into runs with a mark and without. Of overlaps, the outermost wins."""
     position = 0
-    for start, end, label in sorted(marks, key=lambda mark: (mark[0], -mark[1])):
-        if start >= position:
-            yield text[position:start], None
-            yield text[start:end], label
-            position = end
+    for mark in sorted((Mark(*mark) for mark in marks), key=lambda mark: (mark.start, -mark.end)):
+        if mark.start >= position:
+            yield text[position : mark.start], None
+            yield text[mark.start : mark.end], mark
+            position = mark.end
     yield text[position:], None
 
 
-def _colour_index(label: str) -> int:
-    if label in _USUAL_LABELS:
-        return _USUAL_LABELS.index(label)
-    return zlib.crc32(label.encode(errors="replace"))
+def _hue_of(label: str) -> int:
+    known = _HUES_AND_MEANINGS.get(label)
+    return known[0] if known else zlib.crc32(label.encode(errors="replace")) % 360
 
 
-def spans_to_html(text: str, marks: Marks) -> str:
+def colour_of(label: str) -> str:
+    return f"hsl({_hue_of(label)},80%,85%)"
+
+
+def _highlight(colour: str) -> str:
+    return f'style="background:{escape(colour)};color:#000;padding:.1em .3em;border-radius:.3em"'
+
+
+def spans_to_html(text: str, marks: Marks, colour: Callable[[str], str] = colour_of) -> str:
     body = []
-    for piece, label in pieces(text, marks):
-        if label is None:
+    for piece, mark in pieces(text, marks):
+        if mark is None:
             body.append(escape(piece))
             continue
-        hue = _HUES[index] if (index := _colour_index(label)) < len(_HUES) else index % 360
+        score = (
+            "" if mark.score is None else f' <span style="font-weight:400">{mark.score:.2f}</span>'
+        )
         body.append(
-            f'<mark style="background:hsl({hue},80%,85%);color:#000;padding:.1em .3em;'
-            f'border-radius:.3em">{escape(piece)}<b style="font-size:.7em;margin-left:.4em">'
-            f"{escape(label)}</b></mark>"
+            f"<mark {_highlight(colour(mark.label))}>{escape(piece)}"
+            f'<b style="font-size:.7em;margin-left:.4em;white-space:nowrap;user-select:none">'
+            f"{escape(mark.label)}{score}</b></mark>"
         )
     style = "white-space:pre-wrap;overflow-wrap:anywhere;line-height:2"
     # A notebook would typeset what lies between two dollar signs.
@@ -59,17 +99,54 @@ def spans_to_html(text: str, marks: Marks) -> str:
     return f'<div dir="auto" class="{classes}" style="{style}">{"".join(body)}</div>'
 
 
+def result_to_html(result: Mapping[str, Any]) -> str:
+    """A text with its labels and their scores, from `Document.to_dict`."""
+    text = result["text"]
+    marks = [Mark(*map(span.get, Mark._fields)) for span in result["spans"]]
+    end = len(text.rstrip())
+    marks += [Mark(end, end, each["label"], each["score"]) for each in result.get("labels", ())]
+    return spans_to_html(text, marks)
+
+
+def result_page(result: Mapping[str, Any]) -> str:
+    """`result_to_html` as a whole page, with a legend."""
+    counts = Counter(each["label"] for each in (*result["spans"], *result.get("labels", ())))
+    return page_head("Tagged text") + legend(dict(counts.most_common())) + result_to_html(result)
+
+
+def legend(labels: Iterable[str]) -> str:
+    """Each label in its colour, with its meaning if it is known and, from a mapping, its count."""
+    entries = []
+    for label in labels:
+        meaning = _HUES_AND_MEANINGS.get(label, (0, ""))[1]
+        count = f"({labels[label]:,})" if isinstance(labels, Mapping) else ""
+        name = f"<b {_highlight(colour_of(label))}>{escape(label)}</b>"
+        entries.append(f"<span>{' '.join(filter(None, [name, meaning, count]))}</span>")
+    if not entries:
+        return ""
+    return (
+        '<nav aria-label="Legend" style="display:flex;flex-wrap:wrap;gap:.7em 1.2em;font-size:.8em;'
+        f'padding-bottom:1em;border-bottom:2px solid #ddd">{"".join(entries)}'
+        '<span style="color:#666">The number after a label is its score.</span></nav>\n'
+    )
+
+
 def spans_to_text(text: str, marks: Marks) -> str:
     return "".join(
-        f"[{piece}]({label})" if label else piece for piece, label in pieces(text, marks)
+        f"[{piece}]({mark.label})" if mark else piece for piece, mark in pieces(text, marks)
     )
 
 
 def spans_to_terminal(text: str, marks: Marks) -> str:
     """In colour. Control characters in the text are shown, never sent to the terminal."""
     drawn = []
-    for piece, label in pieces(text, marks):
-        shown = _CONTROLS.sub("\ufffd", f"[{piece}]({label})" if label else piece)
-        colour = _TERMINAL_COLOURS[_colour_index(label or "") % len(_TERMINAL_COLOURS)]
-        drawn.append(f"\x1b[1;{colour}m{shown}\x1b[0m" if label else shown)
+    for piece, mark in pieces(text, marks):
+        shown = _CONTROLS.sub("\ufffd", f"[{piece}]({mark.label})" if mark else piece)
+        drawn.append(f"\x1b[1;{_terminal_colour(mark.label)}m{shown}\x1b[0m" if mark else shown)
     return "".join(drawn)
+
+
+def _terminal_colour(label: str) -> int:
+    """The one whose hue is nearest."""
+    hue = _hue_of(label)
+    return min(_TERMINAL_HUES, key=lambda code: abs((_TERMINAL_HUES[code] - hue + 180) % 360 - 180))

@@ -1,26 +1,48 @@
 """Gold labels beside predicted ones, where they differ."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
-from html import escape
+from functools import cached_property
+from typing import Any
 
 from stackner.data import Sentence
 from stackner.files import PathLike, writing_text
 from stackner.schemes import TokenSpan
-from stackner.text.render import Marks, page_head, spans_to_html, spans_to_text
-
-NOTHING = "(none)"
-_CELL = 'style="border:1px solid #ccc;padding:.3em .6em;text-align:{}"'
+from stackner.text.render import Marks, page_head, spans_to_text
+from stackner.views.error_page import NOTHING, confusion_labels, error_page
+from stackner.views.mistakes import Mistake, mistakes_in
 
 
 @dataclass(repr=False)
 class ErrorView:
-    """Print it, show it in a notebook, or `save` it as a page."""
+    """A sequence of `Mistake`s. Print it, show it in a notebook, or `save` it as a page."""
 
     sentences: list[Sentence]
     gold: list[list[TokenSpan]]
     predicted: list[list[TokenSpan]]
     labels_tokens: bool  # rather than whole texts
+    scores: list[dict[TokenSpan, float]] | None = None  # of the predicted spans
+
+    @cached_property
+    def _mistakes(self) -> list[Mistake]:
+        scores = self.scores or [{}] * len(self.sentences)
+        compared = zip(self.sentences, self.gold, self.predicted, scores, strict=True)
+        return [mistake for each in compared for mistake in mistakes_in(*each, self.labels_tokens)]
+
+    def __len__(self) -> int:
+        return len(self._mistakes)
+
+    def __iter__(self) -> Iterator[Mistake]:
+        return iter(self._mistakes)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._mistakes[index]
+
+    @property
+    def counts(self) -> Counter[str]:
+        """How many mistakes there are of each kind."""
+        return Counter(mistake.kind for mistake in self)
 
     @property
     def confusion(self) -> Counter[tuple[str, str]]:
@@ -36,27 +58,13 @@ class ErrorView:
             counts.update((NOTHING, kind) for kinds in spurious.values() for kind in kinds)
         return counts
 
-    def _confusion_rows(self) -> list[list[str]]:
-        counts = self.confusion
-        labels = sorted(
-            {label for pair in counts for label in pair}, key=lambda x: (x == NOTHING, x)
-        )
-        rows = [[gold, *(str(counts[gold, found] or "") for found in labels)] for gold in labels]
-        return [["gold \\ predicted", *labels], *rows]
-
     def confusion_table(self) -> str:
-        rows = self._confusion_rows()
+        counts = self.confusion
+        labels = confusion_labels(counts)
+        rows = [["gold \\ predicted", *labels]]
+        rows += [[gold, *(str(counts[gold, found] or "") for found in labels)] for gold in labels]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         return "\n".join("  ".join(map(str.rjust, row, widths)).rstrip() for row in rows)
-
-    def _mistakes(self) -> list[tuple[str, Marks, Marks]]:
-        return [
-            (sentence.text, self._marks(sentence, gold), self._marks(sentence, predicted))
-            for sentence, gold, predicted in zip(
-                self.sentences, self.gold, self.predicted, strict=True
-            )
-            if set(gold) != set(predicted)
-        ]
 
     def _marks(self, sentence: Sentence, spans: list[TokenSpan]) -> Marks:
         if not self.labels_tokens:
@@ -66,30 +74,17 @@ class ErrorView:
 
     def __repr__(self) -> str:
         pairs = [
-            f"gold:      {spans_to_text(text, gold)}\npredicted: {spans_to_text(text, predicted)}"
-            for text, gold, predicted in self._mistakes()
+            (f"{sentence.source}\n" if sentence.source else "")
+            + f"gold:      {spans_to_text(sentence.text, self._marks(sentence, gold))}\n"
+            + f"predicted: {spans_to_text(sentence.text, self._marks(sentence, found))}"
+            for sentence, gold, found in zip(self.sentences, self.gold, self.predicted, strict=True)
+            if set(gold) != set(found)
         ]
         return "\n\n".join([self.confusion_table(), *pairs])
 
     def _repr_html_(self) -> str:
-        counts = [list(map(escape, row)) for row in self._confusion_rows()]
-        pairs = [[spans_to_html(text, side) for side in sides] for text, *sides in self._mistakes()]
-        return (
-            f"<h2>Confusion</h2>{_table(counts, 'right')}"
-            f"<h2>Mistakes in {len(pairs):,} of {len(self.sentences):,} sentences</h2>"
-            f"{_table([['Gold', 'Predicted'], *pairs], 'left')}"
-        )
+        return error_page(self, self.confusion, len(self.sentences), self.scores is not None)
 
     def save(self, path: PathLike) -> None:
         with writing_text(path) as out:
-            out.write(page_head("Errors") + self._repr_html_())
-
-
-def _table(rows: list[list[str]], alignment: str) -> str:
-    style = _CELL.format(alignment)
-    lines = [
-        "".join(f"<{tag} {style}>{cell}</{tag}>" for cell in row)
-        for index, row in enumerate(rows)
-        for tag in ["td" if index else "th"]
-    ]
-    return f'<table style="border-collapse:collapse"><tr>{"</tr><tr>".join(lines)}</tr></table>'
+            out.write(page_head("Mistakes") + self._repr_html_())

@@ -1,0 +1,1 @@
+"""Flair's views, at the paths that it has them."""

@@ -39,11 +39,8 @@ def fetch(name: str) -> Path | None:
         return cached_file(f"{FLAIR_URL}/{file}", file)
     if file := flair_names.MODELS.get(name):
         return cached_file(f"{FLAIR_MODELS_URL}/{file}", Path(file).name)
-    if name in flair_names.TRANSFORMER_MODELS:
-        raise ModelError(
-            f"Flair's {name!r} is built on a Transformer, which stackner cannot import from Flair. "
-            "Use ner or ner-ontonotes, or the hub id of a transformers token classifier."
-        )
+    if reason := flair_names.REFUSED.get(name):
+        raise ModelError(f"Flair's {name!r} {reason}.")
     repository = FLAIR_TAGGERS.get(name, name)
     return _from_hub(repository) if _is_hub_id(repository) else None
 

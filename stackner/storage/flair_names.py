@@ -26,6 +26,10 @@ TAGGERS = {
     "de-ner-legal": "flair/ner-german-legal",
     "fr-ner": "flair/ner-french",
     "nl-ner": "flair/ner-dutch",
+    "de-historic-direct": "aehrm/redewiedergabe-direct",
+    "de-historic-indirect": "aehrm/redewiedergabe-indirect",
+    "de-historic-reported": "aehrm/redewiedergabe-reported",
+    "de-historic-free-indirect": "aehrm/redewiedergabe-freeindirect",
     "ner-ukrainian": "dchaplinsky/flair-uk-ner",
     "pos-ukrainian": "dchaplinsky/flair-uk-pos",
 }
@@ -49,11 +53,16 @@ MODELS = {
     for kind in ("cellline", "chemical", "disease", "gene", "species")
 }
 
-# These hold Transformers in Flair's own wrapping, which is refused: no use in fetching gigabytes.
-TRANSFORMER_MODELS = (
+# These would be refused once read, so their gigabytes are not fetched.
+REFUSED = dict.fromkeys(
     "ner-large ner-ontonotes-large de-ner-large es-ner-large nl-ner-large frame-large hunflair2 "
-    "tars-base tars-ner linker relations"
-).split()
+    "communicative-functions".split(),
+    "is built on a Transformer, which stackner cannot import from Flair. Use ner or "
+    "ner-ontonotes, or the hub id of a transformers classifier",
+) | dict.fromkeys(
+    "tars-base tars-ner linker relations".split(),
+    "is neither a tagger nor a text classifier of the kinds that stackner runs; keep Flair for it",
+)
 
 # `{}` is the direction.
 _LANGUAGE_MODEL_PAIRS = {

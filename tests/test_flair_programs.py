@@ -208,7 +208,11 @@ def test_fine_tuning(tiny_transformer):
         reproject_embeddings=False,
     )
     losses = ModelTrainer(tagger, corpus).fine_tune(
-        "taggers/tuned", learning_rate=5e-3, mini_batch_size=4, mini_batch_chunk_size=2, max_epochs=2
+        "taggers/tuned",
+        learning_rate=5e-3,
+        mini_batch_size=4,
+        mini_batch_chunk_size=2,
+        max_epochs=2,
     )["dev_loss_history"]
     assert losses[1] < losses[0]
 
@@ -240,7 +244,12 @@ def test_language_models_new_and_trained_further():
         before = model.rnn.weight_hh_l0.clone()
         corpus = TextCorpus(Path("text"), model.dictionary, True, character_level=True)
         LanguageModelTrainer(model, corpus).train(
-            "lm", sequence_length=10, mini_batch_size=10, learning_rate=20, max_epochs=1, patience=10
+            "lm",
+            sequence_length=10,
+            mini_batch_size=10,
+            learning_rate=20,
+            max_epochs=1,
+            patience=10,
         )
         trained = FlairEmbeddings("lm/best-lm.pt")
         assert not torch.equal(trained.lm.rnn.weight_hh_l0, before)

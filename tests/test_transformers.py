@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -91,6 +92,13 @@ def test_other_families_also_after_saving(family, task, tmp_path):
     folder = save_tiny(tmp_path / "source", family, task)
     Classifier.load(folder).save(tmp_path / "saved")
     assert_scores_as_pipeline(Classifier.load(tmp_path / "saved"), folder, task)
+
+
+def test_a_tagger_that_the_first_release_saved_still_reads_words_apart():
+    model = Classifier.load(Path(__file__).parent / "hub" / "format-1.safetensors")
+    (found,) = model.predictions([Sentence("Mira left, alone.")])
+    released = [0.81347, 0.67744, 0.6322, 0.67022, 0.52011]
+    assert found.distributions[:, 0] == pytest.approx(released, abs=1e-4)
 
 
 def test_bare_labels_make_the_spans_of_pipeline(tmp_path):

@@ -11,16 +11,35 @@ from torch import Tensor
 from stackner.data.batch import Batch
 from stackner.embeddings.base import DocumentEmbeddings, Embeddings, TokenEmbeddings
 from stackner.files import PathLike
+from stackner.flair_gaps import NotInStacknerError, accept_options
 from stackner.nn.hub_encoder import HubEncoder, read_pretrained
 from stackner.nn.leaves import with_tuned_linears
 from stackner.text.normalize import normalize
 
 _POOLINGS = ("first", "last", "first_last", "mean")
 
+# Flair's options, at the values that ask for what happens here anyway.
+_ALREADY_SO = {
+    "allow_long_sentences": True,
+    "cls_pooling": "cls",
+    "context_dropout": 0.0,
+    "respect_document_boundaries": True,
+    "use_context_separator": False,
+}
 
-def _refuse_truncating(allow_long_sentences: bool) -> None:
-    if not allow_long_sentences:
-        raise ValueError("Long text is read in windows, never cut. Leave out allow_long_sentences.")
+
+def _accept(flair_options: dict[str, Any]) -> None:
+    for name, value in _ALREADY_SO.items():
+        if flair_options.pop(name, value) != value:
+            raise NotInStacknerError(
+                f"stackner always works as with {name}={value!r}. Leave it out."
+            )
+    accept_options(
+        flair_options,
+        "force_device force_max_length is_document_embedding is_token_embedding name",
+        model_max_length="Text of any length is read in overlapping windows; leave it out",
+        peft_config="Fine-tune all the weights, or freeze them with fine_tune=False",
+    )
 
 
 class _Pretrained(Embeddings):
@@ -64,10 +83,10 @@ class TransformerWordEmbeddings(_Pretrained, TokenEmbeddings):
         fine_tune: bool = True,
         use_context: bool = False,
         layer_mean: bool = True,
-        allow_long_sentences: bool = True,
+        **flair_options: Any,
     ) -> None:
         super().__init__()
-        _refuse_truncating(allow_long_sentences)
+        _accept(flair_options)
         if subtoken_pooling not in _POOLINGS:
             raise ValueError(f"subtoken_pooling is one of {', '.join(_POOLINGS)}.")
         self._adopt(model, fine_tune)
@@ -149,10 +168,10 @@ class TransformerDocumentEmbeddings(_Pretrained, DocumentEmbeddings):
         fine_tune: bool = True,
         layers: str = "-1",
         layer_mean: bool = False,
-        allow_long_sentences: bool = True,
+        **flair_options: Any,
     ) -> None:
         super().__init__()
-        _refuse_truncating(allow_long_sentences)
+        _accept(flair_options)
         if str(layers) != "-1":  # with one layer, `layer_mean` changes nothing
             raise ValueError(
                 "A text's vector comes from the last layer. For other layers, use "

@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from stackner.errors import DownloadError, ModelError, NotFoundError
+from stackner.errors import DownloadError, MissingExtraError, ModelError, NotFoundError
 from stackner.fetching import cached_file
 from stackner.files import PathLike
 from stackner.storage import flair_names
@@ -94,8 +94,13 @@ def weight_files(folder: Path) -> list[Path]:
 
 
 def _from_hub(source: str) -> Path:
-    from huggingface_hub import errors
-
+    try:
+        from huggingface_hub import errors
+    except ImportError as error:
+        raise MissingExtraError(
+            f"{source!r} is not a file, and the slim install cannot fetch from the Hugging Face "
+            "hub. Add its client with: pip install huggingface-hub"
+        ) from error
     repository, _, revision = source.partition("@")
     try:
         folder = _unchanged_copy(repository, revision or None)

@@ -120,6 +120,7 @@ def fit(model: Model, objective: Objective, settings: Settings, run: Run) -> Pro
             validation = run.group.from_leader(objective.validate)
             notes = [validation and validation.summary, run.group.from_leader(objective.remark)]
             is_best = _record(progress, train_loss, validation, options.initial_extra_patience)
+            progress.history[-1]["epoch"] = len(progress.history) / objective.rounds_per_epoch
             if is_best or options.use_final_model_for_eval:
                 _copy(state.best, state.weights)
                 run.save(model)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -80,7 +81,10 @@ class LanguageModelTrainer:
         rounds = max_epochs * objective.rounds_per_epoch
         optimizer = optimizer or self.optimizer
         settings = Settings(rounds, learning_rate, optimizer, patience, seed, options=loop)
-        with open_run(base_path, resume, ProcessGroup(self.model, device)) as run:
+        with (
+            open_run(base_path, resume, ProcessGroup(self.model, device)) as run,
+            _thawed(self.model),
+        ):
             losses = [row["loss"] for row in fit(self.model, objective, settings, run).history]
             valid = math.exp(losses[-1] if loop.use_final_model_for_eval else min(losses))
             has_test = len(self.corpus.test) > 1
@@ -89,6 +93,19 @@ class LanguageModelTrainer:
             run.save(self.model)
             run.log(f"Perplexity: validation {valid:.3f}" + (f", test {test:.3f}" if test else ""))
         return {"valid_perplexity": valid, "test_perplexity": test}
+
+
+@contextmanager
+def _thawed(model: LanguageModel) -> Iterator[None]:
+    """A model that was taken out of an embedding is frozen, and stays so for that embedding."""
+    is_frozen = not any(weight.requires_grad for weight in model.rnn.parameters())
+    if is_frozen:
+        model.requires_grad_(True)
+    try:
+        yield
+    finally:
+        if is_frozen:
+            model.requires_grad_(False)
 
 
 def _lanes(text: np.ndarray, count: int) -> np.ndarray:

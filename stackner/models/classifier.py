@@ -1,6 +1,7 @@
 """What taggers and text classifiers share: loading, precision, predicting and scoring."""
 
 import copy
+import functools
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice
@@ -22,7 +23,7 @@ from stackner.runtime.embeddings import NeedsTorch
 from stackner.runtime.prediction import Decoder, Network, Prediction, above
 from stackner.runtime.predictor import Predictor
 from stackner.runtime.products import has_int8
-from stackner.runtime.threads import map_in_threads
+from stackner.runtime.threads import map_in_threads, worker_count
 from stackner.runtime.workload import share_out
 from stackner.schemes import TokenSpan
 from stackner.storage.description import Part
@@ -137,25 +138,42 @@ class Classifier(LazyNetwork):
     def tag(self, text: str, threshold: float = 0.0, rules: "Rules | None" = None) -> Document:
         """Label raw text of any length. The matches of `rules` win over the model's spans."""
         self._check_rules(rules)
-        return self._tag(self._predictor(), [text], threshold, rules)[0]
+        return self._tag([text], threshold, rules)[0]
 
     def pipe(
-        self, texts: Iterable[str], threshold: float = 0.0, rules: "Rules | None" = None
+        self,
+        texts: Iterable[str],
+        threshold: float = 0.0,
+        rules: "Rules | None" = None,
+        n_process: int = 1,
     ) -> Iterator[Document]:
-        """`tag` many texts: lazily, in order, and batched across texts."""
+        """`tag` many texts: lazily, in order, and batched across texts.
+
+        Threads share the work, which serves up to about four cores. For more, `n_process` starts
+        that many one-core processes, or with -1 one for each core.
+        """
         if isinstance(texts, str | bytes):
             raise TypeError("pipe expects an iterable of texts. For one text, call `tag(text)`.")
         self._check_rules(rules)
+        job = functools.partial(self._tag_on_threads, threshold=threshold, rules=rules)
+        if n_process == 1:
+            return (each for run in windows(map(require_text, texts), len) for each in job(run))
+        if (n_process < 1 and n_process != -1) or not self._is_on_cpu:
+            raise ValueError("n_process is a number of processes on a CPU, or -1 for each core.")
+        from stackner.runtime.processes import RUN_CHARACTERS, map_in_processes
 
-        def share(window: list[str]) -> Iterator[Document]:
-            """Give each core whole texts, so that one tokenises while another multiplies."""
-            predictor = self._predictor()
-            parts = share_out(window, predictor.is_on_cpu)
-            return chain.from_iterable(
-                map_in_threads(lambda part: self._tag(predictor, part, threshold, rules), parts)
-            )
+        runs = windows(map(require_text, texts), len, RUN_CHARACTERS)
+        job = functools.partial(self._tag, threshold=threshold, rules=rules)
+        workers = worker_count() if n_process == -1 else n_process
+        return (each for tagged in map_in_processes(job, runs, workers) for each in tagged)
 
-        return (each for window in windows(map(require_text, texts), len) for each in share(window))
+    def _tag_on_threads(
+        self, texts: list[str], threshold: float, rules: "Rules | None"
+    ) -> Iterator[Document]:
+        """Give each core whole texts, so that one tokenises while another multiplies."""
+        parts = share_out(texts, self._predictor().is_on_cpu)
+        each_of: Any = map if worker_count() == 1 else map_in_threads
+        return chain.from_iterable(each_of(lambda part: self._tag(part, threshold, rules), parts))
 
     def _check_rules(self, rules: object) -> None:
         if rules is not None and not hasattr(rules, "mark"):
@@ -163,9 +181,8 @@ class Classifier(LazyNetwork):
         if rules is not None and not self.splits_sentences:
             raise ValueError("Rules find spans, and this model labels whole texts. Use a tagger.")
 
-    def _tag(
-        self, predictor: Predictor, texts: list[str], threshold: float, rules: "Rules | None"
-    ) -> list[Document]:
+    def _tag(self, texts: list[str], threshold: float, rules: "Rules | None") -> list[Document]:
+        predictor = self._predictor()
         documents = [Document(text, self.splits_sentences, self.tokenization) for text in texts]
         marked = None if rules is None else iter([s for d in documents for s in rules.mark(d)])
         parts: list[list[Sentence]] = []

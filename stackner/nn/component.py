@@ -70,7 +70,7 @@ class Builder:
         """Undo `describe`. The weights are still random."""
         if isinstance(value, dict):
             return {name: self.build(item) for name, item in value.items()}
-        if isinstance(value, list):
+        if isinstance(value, list | tuple):
             return [item if isinstance(item, str) else self.build(item) for item in value]
         if not isinstance(value, Part):
             return value

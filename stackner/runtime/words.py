@@ -1,6 +1,7 @@
 """From words to the rows of a table of vectors."""
 
 import re
+from collections.abc import Sequence
 from itertools import repeat
 
 import numpy as np
@@ -17,7 +18,7 @@ class Vocabulary:
     `title_case` lets a cased vocabulary answer for `OSLO` and `oslo` with `Oslo`.
     """
 
-    def __init__(self, words: list[str], title_case: bool) -> None:
+    def __init__(self, words: Sequence[str], title_case: bool) -> None:
         self.words = words
         self.title_case = title_case
         # Reversed, so that the first of two entries for one word wins.

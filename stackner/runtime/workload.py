@@ -16,7 +16,8 @@ _SMALLEST_SHARED_BATCH = 1_000
 def share_out(texts: list[str], is_on_cpu: bool) -> list[list[str]]:
     """Runs of whole texts, of a batch each; or all as one, if that is the better way to share."""
     edges, workers = np.cumsum([0, *map(len, texts)]), _workers(is_on_cpu)
-    if workers == 1 or np.diff(edges).max(initial=0) > edges[-1] / (8 * workers):
+    is_uneven = workers > 1 and np.diff(edges).max(initial=0) > edges[-1] / (8 * workers)
+    if is_uneven or not is_on_cpu:
         return [texts]
     share = _batch_size(int(edges[-1]), workers)
     cuts = [0, *np.searchsorted(edges, np.arange(share, edges[-1], share)).tolist(), len(texts)]

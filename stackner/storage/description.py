@@ -93,8 +93,8 @@ def to_json(value: Any, seen: list[Part]) -> Any:
 
 def from_json(written: Any, seen: list[Part]) -> Any:
     if isinstance(written, list):
-        if set(map(type, written)) == {str}:  # a vocabulary, so worth a quick way
-            return written
+        if set(map(type, written)) == {str}:  # a vocabulary: the garbage collector skips a tuple
+            return tuple(written)
         return [from_json(item, seen) for item in written]
     if not isinstance(written, dict):
         return written

@@ -1,6 +1,7 @@
 """Forks, threads, torch's modes, and changes to a model that has already predicted."""
 
 import copy
+import multiprocessing
 import pickle
 import subprocess
 import sys
@@ -205,3 +206,15 @@ def test_the_default_device_and_seed(monkeypatch):
     monkeypatch.setitem(vars(stackner), "device", "cuda:99")
     with pytest.raises(ValueError, match="cuda:99"):
         SequenceTagger.load("ner")
+
+
+def test_worker_processes_give_the_same_documents_in_order(ner, monkeypatch):
+    monkeypatch.setattr("stackner.runtime.processes.RUN_CHARACTERS", 300)
+    texts = [sentence.text for sentence in random_sentences(100)]
+    found = []
+    with pytest.raises(TypeError, match="NoneType"):
+        found.extend(map(str, ner.pipe([*texts, None], n_process=2)))
+    assert found == list(map(str, ner.pipe(texts)))
+    assert not multiprocessing.active_children()
+    with pytest.raises(ValueError, match="n_process"):
+        ner.pipe(texts, n_process=0)

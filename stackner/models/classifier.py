@@ -155,9 +155,9 @@ class Classifier(LazyNetwork):
         if isinstance(texts, str | bytes):
             raise TypeError("pipe expects an iterable of texts. For one text, call `tag(text)`.")
         self._check_rules(rules)
-        job = functools.partial(self._tag_on_threads, threshold=threshold, rules=rules)
         if n_process == 1:
-            return (each for run in windows(map(require_text, texts), len) for each in job(run))
+            runs = windows(map(require_text, texts), len)
+            return (each for run in runs for each in self._tag_on_threads(run, threshold, rules))
         if (n_process < 1 and n_process != -1) or not self._is_on_cpu:
             raise ValueError("n_process is a number of processes on a CPU, or -1 for each core.")
         from stackner.runtime.processes import RUN_CHARACTERS, map_in_processes
@@ -242,26 +242,32 @@ class Classifier(LazyNetwork):
         self._check_rules(rules)
         checked = [sentence for sentence in as_sentences(sentences) if sentence.words]
         require_layer(checked, gold_label_type)
-        predictor, found = self._predictor(), []
+        predictor = self._predictor()
+        scores: list[dict[TokenSpan, float]] = []
         documents = documents_of(checked) if by_document else [[each] for each in checked]
         for part in windows(documents, lambda part: sum(len(each.text) for each in part)):
             window = list(chain.from_iterable(part))
             matches = None if rules is None else [rules.mark_sentence(s, False) for s in window]
             predictions = self._find(predictor, window, matches, part, mini_batch_size)
-            found += [each.spans for each in above(threshold, predictions)]
+            kept = above(threshold, predictions)
+            scores += [dict(zip(each.spans, each.scores, strict=True)) for each in kept]
         gold, predicted = (
             [[span for span in spans if span[2] not in (exclude_labels or ())] for spans in side]
-            for side in ([self.gold(sentence, gold_label_type) for sentence in checked], found)
+            for side in ([self.gold(sentence, gold_label_type) for sentence in checked], scores)
         )
         if out_path is not None:
             with writing_text(out_path) as out:
                 out.writelines(map(self._side_by_side, checked, gold, predicted))
-        return self.compare(checked, gold, predicted)
+        return self.compare(checked, gold, predicted, scores)
 
     def compare(
-        self, sentences: list[Sentence], gold: list[list[TokenSpan]], found: list[list[TokenSpan]]
+        self,
+        sentences: list[Sentence],
+        gold: list[list[TokenSpan]],
+        found: list[list[TokenSpan]],
+        scores: list[dict[TokenSpan, float]] | None = None,
     ) -> Result:
-        errors = ErrorView(sentences, gold, found, self.splits_sentences)
+        errors = ErrorView(sentences, gold, found, self.splits_sentences, scores)
         return Result(*self._scores(errors), errors)
 
     def check_int8(self, sentences: Iterable[Sentence]) -> Int8Check | None:

@@ -83,10 +83,6 @@ class LazyNetwork(Model):
     def settings(self) -> dict[str, Any]:
         return self._own_settings() | {"embeddings": self.embeddings}
 
-    @property
-    def arguments(self) -> Any:  # type: ignore[misc]  # TRANSITION
-        return self.settings()
-
     def _own_settings(self) -> dict[str, Any]:
         return dict(self._arguments)
 

@@ -62,7 +62,7 @@ def calling_torch() -> Iterator[None]:
     A worker keeps it to one thread. So does a forked process, which would otherwise wait for ever
     on OpenMP threads that only its parent has.
     """
-    torch = sys.modules.get("torch")
+    torch: Any = sys.modules.get("torch")
     with ExitStack() as stack:
         if hasattr(torch, "autocast"):
             stack.enter_context(torch.inference_mode(False))

@@ -47,16 +47,3 @@ class Facts:
 
     def to_json(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value not in (None, "")}
-
-    # TRANSITION
-    def get(self, name: str, default: Any = None) -> Any:
-        return getattr(self, name, None) or default
-
-    def __getitem__(self, name: str) -> Any:
-        return getattr(self, name)
-
-    def __setitem__(self, name: str, value: Any) -> None:
-        setattr(self, name, Int8Check(**value) if isinstance(value, dict) else value)
-
-    def __or__(self, other: dict[str, Any]) -> "Facts":
-        return Facts.from_json(self.to_json() | other)

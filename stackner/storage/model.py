@@ -1,7 +1,7 @@
 """What everything that is saved as a file of its own shares: facts from training, and a card."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from stackner.files import PathLike, writing_text
 from stackner.storage.description import parts_in
@@ -15,13 +15,9 @@ class Model(Saveable):
         super().__init__()
         self.facts = Facts()
 
-    @property  # TRANSITION
-    def facts(self) -> Facts:
-        return self._facts
+    if TYPE_CHECKING:  # each kind is a torch module, or stands for one
 
-    @facts.setter
-    def facts(self, facts: Any) -> None:
-        self._facts = facts if isinstance(facts, Facts) else Facts.from_json(facts)
+        def __getattr__(self, name: str) -> Any: ...
 
     def get_ready(self, path: PathLike) -> None:
         """The last step of loading from `path`."""

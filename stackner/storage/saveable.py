@@ -34,14 +34,6 @@ class Saveable:
         """
         return dict(self._arguments or self._users_arguments or {})
 
-    @property
-    def arguments(self) -> dict[str, Any]:  # TRANSITION
-        return self._arguments or self._users_arguments or {}
-
-    @arguments.setter
-    def arguments(self, value: dict[str, Any]) -> None:
-        vars(self)["_arguments"] = value
-
     def _described_settings(self) -> dict[str, Any]:
         """`settings`, where a part that has not been built yet may stay a Part."""
         return self.settings()

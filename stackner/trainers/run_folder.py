@@ -27,7 +27,7 @@ _CHECKPOINT_FILE, _LOG_FILE = "checkpoint.safetensors", "training.log"
 _LARGE_CHECKPOINT_BYTES = 100_000_000
 _CHECKPOINT_BYTES_PER_SECOND = 10_000_000
 
-Checkpoint = tuple[dict[str, Any], dict[str, Tensor]]
+Checkpoint = tuple[dict[str, Any], dict[str, Any]]
 
 
 class Run:

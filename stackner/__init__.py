@@ -26,7 +26,8 @@ __version__ = "0.1.0"
 _EXPORTS = {
     "data": "Corpus Dictionary Document Label Sentence Span Token",
     "datasets": "CONLL_03 CSVClassificationCorpus ClassificationCorpus ColumnCorpus TextCorpus "
-    "read_sentences write_sentences",
+    "FlairDatapointDataset TREC_6 UD_DUTCH UD_ENGLISH UD_GERMAN UniversalDependenciesCorpus "
+    "WNUT_17 read_sentences write_sentences",
     "embeddings": "CharacterEmbeddings DocumentEmbeddings DocumentPoolEmbeddings "
     "DocumentRNNEmbeddings ELMoEmbeddings FlairEmbeddings OneHotEmbeddings PooledFlairEmbeddings "
     "StackedEmbeddings TokenEmbeddings TransformerDocumentEmbeddings TransformerWordEmbeddings "

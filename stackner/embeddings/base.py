@@ -30,6 +30,11 @@ class Embeddings(Component):
     # The rate at which to train these weights, where the usual one would wreck them.
     learning_rate: float | None = None
 
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "forward" in vars(cls) and "tuned" not in vars(cls):  # a faster form is of the old one
+            cls.tuned = Embeddings.tuned  # type: ignore[method-assign]
+
     def __init__(self) -> None:
         super().__init__()
         self._key = uuid.uuid4().hex  # names this object's vectors on a sentence
@@ -65,7 +70,7 @@ class Embeddings(Component):
     def has_own_forward(self) -> bool:
         """Whether a user's class computes the vectors otherwise than the class that it extends."""
         ours: Any = next(filter(is_ours, type(self).__mro__))
-        methods = ("forward", "combine", "tuned")
+        methods = ("forward", "combine")
         return any(getattr(type(self), name) is not getattr(ours, name) for name in methods)
 
     def rows_per_sentence(self, batch: Batch) -> list[int]:

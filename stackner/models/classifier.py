@@ -23,7 +23,7 @@ from stackner.runtime.embeddings import NeedsTorch
 from stackner.runtime.prediction import Decoder, Network, Prediction, above
 from stackner.runtime.predictor import Predictor
 from stackner.runtime.products import has_int8
-from stackner.runtime.threads import map_in_threads, worker_count
+from stackner.runtime.threads import calling_torch, core_count, map_in_threads, worker_count
 from stackner.runtime.workload import share_out
 from stackner.schemes import TokenSpan
 from stackner.storage.description import Part
@@ -164,7 +164,7 @@ class Classifier(LazyNetwork):
 
         runs = windows(map(require_text, texts), len, RUN_CHARACTERS)
         job = functools.partial(self._tag, threshold=threshold, rules=rules)
-        workers = worker_count() if n_process == -1 else n_process
+        workers = core_count() if n_process == -1 else n_process
         return (each for tagged in map_in_processes(job, runs, workers) for each in tagged)
 
     def _tag_on_threads(
@@ -309,7 +309,8 @@ class Classifier(LazyNetwork):
         part = Saveable.as_part(model)
         part.live = network
         try:
-            score, reads_context = model._tuned_network(part, precision)
+            with calling_torch():
+                score, reads_context = model._tuned_network(part, precision)
         except NeedsTorch as needs:
             torch_side(f"This model's {needs}")
             self.network  # noqa: B018

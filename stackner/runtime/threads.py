@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any, TypeVar
 
 from stackner.runtime.jit import is_interpreted
@@ -24,17 +25,28 @@ def limit_workers(count: int) -> None:
     _most_workers = count
 
 
-def worker_count() -> int:
-    """As many as the host program allows torch or, without it, OpenMP; one inside a worker."""
-    if is_interpreted() or _is_worker():
-        return 1
-    if _most_workers:
-        return _most_workers
+def core_count() -> int:
+    """As many as the host program allows torch or, without it, OpenMP; or else all that it has."""
     if torch_threads := getattr(sys.modules.get("torch"), "get_num_threads", None):
         return torch_threads()
     if (allowed := os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()).isdecimal():
         return max(1, int(allowed))
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return min(cores, _container_cores() or cores)
+
+
+@functools.cache
+def _container_cores() -> int | None:
+    try:
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+    except (OSError, ValueError):  # no cgroups, or a quota of "max"
+        return None
+    return -(-quota // period)
+
+
+def worker_count() -> int:
+    """The threads that one call may use: one inside a worker."""
+    return 1 if is_interpreted() or _is_worker() else _most_workers or core_count()
 
 
 def map_in_threads(

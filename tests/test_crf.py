@@ -8,6 +8,8 @@ import torch
 from builders import opinionated_tagger, random_sentences
 
 from stackner.data.batch import Batch
+from stackner.runtime.chain import Chain
+from stackner.runtime.jit import interpreted, wait_for_kernels
 from stackner.schemes import convert_tags, tags_to_spans
 
 
@@ -72,3 +74,30 @@ def test_extreme_scores_stay_finite():
     loss = model.head.loss(emissions, np.array([500]), np.zeros(500, int))
     loss.backward()
     assert loss.isfinite() and emissions.grad.isfinite().all()
+
+
+@pytest.mark.parametrize("in_numpy", [False, True])
+@pytest.mark.parametrize("tag_format", ["BIOES", "BIO"])
+def test_many_types_against_a_dense_recursion(tag_format, in_numpy):
+    tagset = opinionated_tagger(types=list("ABCDEFGHIJKLMNOPQR"), tag_format=tag_format).tagset
+    rng, tags, lengths = np.random.default_rng(0), len(tagset.tags), np.array([9, 1, 30, 2])
+    transitions = rng.normal(size=(tags + 1, tags + 1)) - 10_000 * ~tagset.allowed()
+    emissions = rng.normal(0, 4, (lengths.sum(), tags)).astype(np.float32)
+    chain = Chain(transitions, tagset.continuations)
+    wait_for_kernels()
+    with interpreted(in_numpy):
+        found = chain.decode(emissions, lengths)
+
+    def gradient(reduce):
+        """Of the best path's score, this marks that path; of the log-partition, the marginals."""
+        scores, moves = torch.tensor(emissions).double().requires_grad_(), torch.tensor(transitions)
+        for rows in scores.split(lengths.tolist()):
+            now = moves[-1, :-1] + rows[0]
+            for row in rows[1:]:
+                now = reduce(now[:, None] + moves[:-1, :-1], 0) + row
+            reduce(now + moves[:-1, -1], 0).backward(retain_graph=True)
+        return scores.grad.numpy()
+
+    assert found.path.tolist() == gradient(torch.amax).argmax(1).tolist()
+    np.testing.assert_allclose(found.marginals, gradient(torch.logsumexp), atol=1e-6)
+    np.testing.assert_allclose(found[2:], chain.decode(emissions, lengths)[2:], atol=1e-6)

@@ -1,4 +1,4 @@
-"""The mixed-precision layers, against torch's own in float32."""
+"""The int8 training layers, against torch's own in float32."""
 
 import numpy as np
 import pytest
@@ -7,19 +7,16 @@ import torch
 from stackner import Dictionary, LanguageModel
 from stackner.nn import training_lstm as training
 from stackner.nn.recurrent import run_recurrent
-from stackner.nn.training_products import linear
+from stackner.nn.training_products import can_train_in_int8, int8_training, linear
 
-
-@pytest.fixture(autouse=True)
-def needs_vnni():
-    with torch.autocast("cpu", torch.bfloat16):
-        if not training.can_train_fast(torch.nn.LSTM(1, 1)):
-            pytest.skip("this CPU has no AVX-512 VNNI")
+pytestmark = pytest.mark.skipif(
+    not can_train_in_int8(torch.device("cpu")), reason="this CPU has no AVX-512 VNNI"
+)
 
 
 def assert_close_with_gradients(run, weights):
     def results(is_mixed):
-        with torch.autocast("cpu", torch.bfloat16, enabled=is_mixed):
+        with torch.autocast("cpu", torch.bfloat16, enabled=is_mixed), int8_training(is_mixed):
             outputs, *others = run()
         direction = torch.randn(outputs.shape, generator=torch.Generator().manual_seed(0))
         gradients = torch.autograd.grad((outputs * direction).sum(), weights)
@@ -63,6 +60,13 @@ def test_a_wide_layer(count):
     assert_close_with_gradients(
         lambda: [linear(rows, layer.weight, layer.bias)], [rows, *layer.parameters()]
     )
+
+
+def test_autocast_alone_leaves_the_layers_plain():
+    layer, rows = torch.nn.Linear(300, 300), torch.randn(200, 300)
+    with torch.autocast("cpu", torch.bfloat16):
+        assert torch.equal(linear(rows, layer.weight, layer.bias), layer(rows))
+        assert not training.can_train_fast(torch.nn.LSTM(1, 1))
 
 
 def test_one_large_feature_does_not_drown_the_others():

@@ -1,15 +1,13 @@
 """What the hardware offers, and every private torch operator that stackner calls."""
 
-import functools
 from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
-Multiply = Callable[[Tensor], Tensor]
+from stackner.runtime.products import has_int8 as has_int8
 
-# The int8 operand that stands for zero: x86 multiplies unsigned by signed bytes.
-ZERO_POINT = 128
+Multiply = Callable[[Tensor], Tensor]
 
 
 def has_bfloat16(device: torch.device) -> bool:
@@ -29,29 +27,18 @@ def _has_onednn_x86() -> bool:
     return torch.backends.mkldnn.is_available() and capability in ("AVX2", "AVX512")
 
 
-@functools.cache
-def has_int8() -> bool:
-    """Whether int8 products are fast here (AVX2 or better) and, on a worst case, exact."""
-    if not _has_onednn_x86():
-        return False
-    pairs = torch.tensor([[127, 1], [-64, -64], [127, -127], [3, 0]], dtype=torch.int8)
-    weights = pairs.repeat(16, 32)
-    operands = torch.full((16, 64), 255, dtype=torch.uint8)
-    operands[1::2, ::3] = 0
-    try:
-        products = int8_multiplier(weights)(operands)
-    except (AttributeError, RuntimeError):  # a torch build without the operator
-        return False
-    return torch.equal(products, (operands.float() - ZERO_POINT) @ weights.float().T)
+def has_matrix_units() -> bool:
+    """Whether this is an Intel CPU with AMX, which our own kernels do not use."""
+    return _has_onednn_x86() and torch.cpu._is_amx_tile_supported()
 
 
-def int8_multiplier(weights: Tensor) -> Multiply:
+def int8_multiplier(weights: Tensor, zero_point: int) -> Multiply:
     """For int8 `[out, in]`: uint8 `[rows, in]` to the exact sums, as float32 `[rows, out]`."""
     packed = torch.ops.onednn.qlinear_prepack(weights, [256, weights.shape[1]])
     ones, zeros = torch.ones(len(weights)), torch.zeros(len(weights), dtype=torch.int64)
     operator = torch.ops.onednn.qlinear_pointwise.default
     return lambda operands: operator(
-        operands, 1.0, ZERO_POINT, packed, ones, zeros, None, 1.0, 0, torch.float32, "none", [], ""
+        operands, 1.0, zero_point, packed, ones, zeros, None, 1.0, 0, torch.float32, "none", [], ""
     )
 
 

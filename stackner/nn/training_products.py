@@ -1,34 +1,48 @@
-"""Mixed precision on a CPU with VNNI: large products in int8, which is twice bfloat16's speed.
+"""Training in int8 on a CPU with VNNI, whose large products run at twice bfloat16's speed.
 
 Both factors are scaled afresh along the axis that is summed over, and weights stay in float32.
 """
 
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Annotated, Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from stackner.nn.backend import int8_matmul
-from stackner.runtime.jit import kernel
-from stackner.runtime.products import F, largest_magnitude
+from stackner.runtime import cpu
+from stackner.runtime.jit import Floats1, Floats2, kernel
+from stackner.runtime.products import F, levels, quantize_row
+from stackner.runtime.vectors import FLOATS, larger, load, store
+
+Int8s2 = Annotated[np.ndarray, np.int8, 2]
 
 # In a narrower layer, or a smaller product, quantising takes longer than it saves.
 _NARROWEST, _FEWEST_ROWS = 256, 128
 # Beside a value this many times the typical one, int8 would round the others by about 3%.
 _MOST_UNEVEN = 12
+_IS_CHOSEN = ContextVar("trains_in_int8", default=False)
+
+
+def can_train_in_int8(device: torch.device) -> bool:
+    return device.type == "cpu" and cpu.has("avx512vnni")
+
+
+@contextmanager
+def int8_training(enabled: bool = True) -> Iterator[None]:
+    """Inside, this thread's LSTMs and wide linear layers multiply in int8, forward and backward."""
+    token = _IS_CHOSEN.set(enabled)
+    try:
+        yield
+    finally:
+        _IS_CHOSEN.reset(token)
 
 
 def trains_in_int8(weight: Tensor) -> bool:
-    if not (
-        weight.device.type == "cpu"
-        and torch.is_autocast_enabled("cpu")
-        and torch.get_autocast_dtype("cpu") == torch.bfloat16
-    ):
-        return False
-    from stackner.runtime.vnni import cpu_has  # it imports numba
-
-    return cpu_has("avx512vnni")
+    return _IS_CHOSEN.get() and can_train_in_int8(weight.device)
 
 
 def linear(rows: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
@@ -58,7 +72,7 @@ class _Linear(torch.autograd.Function):
 
 def product(left: Tensor, right: Tensor) -> Tensor:
     """Nearly `left @ right`, in float32."""
-    if min(len(left), right.shape[1]) < _FEWEST_ROWS:
+    if min(len(left), right.shape[1]) < _FEWEST_ROWS or len(right) < FLOATS:
         return (left.float() @ right.float()).float()
     (lefts, left_scales), (rights, right_scales) = quantized(left), quantized(right.T)
     # NumPy asks for huge pages, which spares most of the page faults.
@@ -74,34 +88,40 @@ def quantized(matrix: Tensor) -> tuple[Tensor, np.ndarray]:
     is_transposed = not matrix.is_contiguous()
     stored = (matrix.T if is_transposed else matrix).contiguous().numpy()
     values = np.empty(stored.shape, np.int8)
-    (_quantize_columns if is_transposed else _quantize_rows)(stored, values, scales)
+    if is_transposed:
+        _quantize_columns(stored, values, scales[None], np.full_like(scales[None], 1e-30))
+    else:
+        _quantize_rows(stored, values, scales)
     return torch.from_numpy(values.T if is_transposed else values), scales
 
 
-@kernel
-def _quantize_rows(matrix: np.ndarray, values: np.ndarray, scales: np.ndarray) -> None:
+@kernel()
+def _quantize_rows(matrix: Floats2, values: Int8s2, scales: Floats1) -> None:
     for row in range(len(matrix)):
-        scales[row] = max(largest_magnitude(matrix, row), F(1e-30)) / F(127)
-        factor = F(1) / scales[row]
-        for column in range(matrix.shape[1]):
-            values[row, column] = np.int32(np.rint(matrix[row, column] * factor))
+        scales[row] = quantize_row(matrix, row, values, row)
 
 
-@kernel
-def _quantize_columns(matrix: np.ndarray, values: np.ndarray, scales: np.ndarray) -> None:
-    bits, peaks = matrix.view(np.int32), np.full(len(scales), F(1e-30)).view(np.int32)
+@kernel()
+def _quantize_columns(matrix: Floats2, values: Int8s2, scales: Floats2, peaks: Floats2) -> None:
+    """`scales` and `peaks` have one row. The last vector of a row may overlap the one before."""
+    width = matrix.shape[1]
     for row in range(len(matrix)):
-        for column in range(len(scales)):
-            peaks[column] = max(peaks[column], np.int32(bits[row, column] & 0x7FFFFFFF))
-    scales[:] = peaks.view(F) / F(127)
-    factors = F(1) / scales
+        for column in range(0, width, FLOATS):
+            at = min(column, width - FLOATS)
+            store(peaks, 0, at, larger(abs(load(matrix, row, at)), load(peaks, 0, at)))
+    factors = peaks
+    for column in range(width):
+        scales[0, column], factors[0, column] = peaks[0, column] / F(127), F(127) / peaks[0, column]
     for row in range(len(matrix)):
-        for column in range(len(scales)):
-            values[row, column] = np.int32(np.rint(matrix[row, column] * factors[column]))
+        for column in range(0, width, FLOATS):
+            at = min(column, width - FLOATS)
+            store(values, row, at, levels(load(matrix, row, at), load(factors, 0, at)))
 
 
-@kernel
-def _rescale(sums: np.ndarray, row_scales: np.ndarray, column_scales: np.ndarray) -> None:
+@kernel()
+def _rescale(
+    sums: Annotated[np.ndarray, np.int32, 2], row_scales: Floats1, column_scales: Floats1
+) -> None:
     """Overwrite the int32 sums with the bits of their float32 values."""
     for row in range(len(sums)):
         row_scale = row_scales[row]

@@ -1,29 +1,67 @@
-"""Kernels: plain Python functions over arrays that numba compiles when first called.
+"""Kernels: functions over arrays that run as machine code, without the interpreter lock.
 
-Importing numba and compiling cost more than tagging a few sentences. Inside `interpreted()` the
-same source runs uncompiled, and gives the same bits.
+Numba takes seconds to compile them and over 100 MB to import, so a process that tags does neither.
+It loads the cached code or, until a child process has made that, runs each kernel's NumPy form.
 """
 
-import functools
+import ctypes
+import inspect
+import logging
+import marshal
+import os
+import struct
+import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from importlib import import_module
+from importlib.util import source_hash
+from pathlib import Path
+from typing import Annotated, Any, Generic, ParamSpec, TypeVar, get_args
 
 import numpy as np
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+from stackner.runtime import cpu, machine_code
 
-# NumPy's division rules drop the zero checks that would keep loops from being vectorised.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy"}
+Function = TypeVar("Function", bound=Callable[..., Any])
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+# A kernel's arguments are these C-contiguous arrays, `int`, `float`, and named tuples of them.
+Floats1 = Annotated[np.ndarray, np.float32, 1]
+Floats2 = Annotated[np.ndarray, np.float32, 2]
+Doubles1 = Annotated[np.ndarray, np.float64, 1]
+Doubles2 = Annotated[np.ndarray, np.float64, 2]
+Ints1 = Annotated[np.ndarray, np.int64, 1]
+Ints2 = Annotated[np.ndarray, np.int64, 2]
+Bytes1 = Annotated[np.ndarray, np.uint8, 1]
+Bytes2 = Annotated[np.ndarray, np.uint8, 2]
+
+KERNELS: list["Kernel[..., Any]"] = []
+HELPERS: list[Callable[..., Any]] = []
+
+# A job that spends less than this in the NumPy forms is not worth starting a compiler for.
+_PATIENCE_SECONDS = 0.1
+_GENERATOR_FILES = ("jit.py", "compiler.py", "vectors.py", "vector_code.py", "tiles.py")
+_CHILD = (
+    "import sys; sys.path[:] = {path!r}; "
+    "from stackner.runtime import jit; jit._serve_parent({modules!r})"
+)
+
 _IS_INTERPRETED = ContextVar("is_interpreted", default=False)
-_LOCK = threading.Lock()
-_unregistered: list[tuple[Callable[..., Any], dict[str, Any]]] = []
+_log = logging.getLogger("stackner")
+# Sources are read as they are imported: an upgrade may replace the files of a running program.
+_sources: dict[Callable[..., Any], bytes] = {}
+_generator = source_hash(
+    b"".join(Path(__file__).with_name(n).read_bytes() for n in _GENERATOR_FILES)
+)
 
 
 @contextmanager
 def interpreted(enabled: bool = True) -> Iterator[None]:
+    """Make this thread run the NumPy forms, to compare them with the compiled ones."""
     token = _IS_INTERPRETED.set(enabled)
     try:
         yield
@@ -35,64 +73,199 @@ def is_interpreted() -> bool:
     return _IS_INTERPRETED.get()
 
 
-def wait_for_kernels() -> None:
-    """Kernels are compiled when first called, so there is nothing to wait for."""
+def helper(function: Function) -> Function:
+    """Mark a function that kernels call. It is compiled into each of them."""
+    _sources[function] = source_hash(Path(inspect.getfile(function)).read_bytes())
+    HELPERS.append(function)
+    return function
 
 
-def each(count: int) -> Iterable[Any]:
-    """`range(count)` when compiled; one array of all the indices, for NumPy, when not."""
-    return (np.arange(count),)
+def kernel(
+    numpy_form: Callable[..., Any] | None = None,
+) -> Callable[[Callable[Arguments, Result]], "Kernel[Arguments, Result]"]:
+    """Mark a function that Python calls. Without a `numpy_form`, it waits for the compiler.
 
-
-def helper(**options: Any) -> Callable[[Function], Function]:
-    """Mark a function that kernels call.
-
-    The option `instead` may give, for the types of the arguments, another function to compile.
+    It returns nothing or a number, and it neither allocates nor checks its indices.
     """
-
-    def mark(function: Function) -> Function:
-        _unregistered.append((function, options))
-        return function
-
-    return mark
+    return lambda function: Kernel(helper(function), numpy_form)
 
 
-def kernel(function: Function) -> Function:
-    """Mark a function that Python calls. It runs without the interpreter lock."""
+class Kernel(Generic[Arguments, Result]):
+    def __init__(self, function: Callable[Arguments, Result], numpy_form: Any) -> None:
+        self.function, self.numpy_form = function, numpy_form
+        kinds = inspect.get_annotations(function, eval_str=True)
+        self.result_kind, self.argument_kinds = kinds.pop("return"), list(kinds.values())
+        self._layout = [_layout(kind) for kind in self.argument_kinds]
+        self._entry: Callable[..., int] | None = None
+        self._name = ""
+        KERNELS.append(self)
 
-    @functools.cache
-    def compiled() -> Callable[..., Any]:
-        with _LOCK:
-            return _compile(function)
+    def __call__(self, *arguments: Arguments.args, **_: Arguments.kwargs) -> Result:
+        if self.numpy_form and _IS_INTERPRETED.get():
+            return self.numpy_form(*arguments)
+        if not self.load():
+            if self.numpy_form and not _child.has_failed(self):
+                return _child.while_waiting(self.numpy_form, arguments)
+            self.wait()
+        words: list[int] = []
+        _flatten(arguments, self._layout, words)
+        result = ctypes.c_double() if self.result_kind is float else ctypes.c_int64()
+        packed, error = struct.pack(f"{len(words)}q", *words), ctypes.c_void_p()
+        if self._entry(ctypes.byref(result), ctypes.byref(error), packed) > 0:  # type: ignore[misc]
+            raise RuntimeError(f"The kernel {self.function.__name__} failed.")
+        return None if self.result_kind is None else result.value  # type: ignore[return-value]
 
-    @functools.wraps(function)
-    def call(*args: Any) -> Any:
-        return function(*args) if is_interpreted() else compiled()(*args)
+    @property
+    def name(self) -> str:
+        """Names its code, and changes with everything that goes into that."""
+        if not self._name:
+            parts = (_generator, cpu.target(), sys.platform, self._layout, _reach(self.function))
+            digest = source_hash(repr(parts).encode()).hex()
+            self._name = f"{self.function.__module__}.{self.function.__name__}-{digest}"
+        return self._name
 
-    return call  # type: ignore[return-value]
+    def load(self) -> bool:
+        """Whether it is ready, once any code that has been compiled for it is loaded."""
+        if self._entry is None:
+            if code := _child.codes.get(self.name) or machine_code.read(self.name):
+                self._entry = machine_code.load(code)
+        return self._entry is not None
+
+    def code(self) -> bytes:
+        """Its machine code: from the cache, or else compiled in this process and then cached."""
+        with cpu.LLVM_LOCK:
+            if not (code := machine_code.read(self.name)):
+                from stackner.runtime.compiler import compiled  # it imports numba
+
+                machine_code.write(self.name, code := compiled(self))
+            return code
+
+    def wait(self) -> None:
+        with cpu.LLVM_LOCK:
+            if not self.load():
+                self._entry = machine_code.load(self.code())
 
 
-def _compile(function: Callable[..., Any]) -> Callable[..., Any]:
-    numba = _numba()
-    while _unregistered:
-        _register(*_unregistered.pop())
-    try:
-        return numba.njit(nogil=True, cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # a read-only install with no writable cache folder
-        return numba.njit(nogil=True, **_OPTIONS)(function)
+def _layout(kind: Any) -> Any:
+    """A list for a named tuple, a type and a count of axes for an array, or a type of number."""
+    if hasattr(kind, "_fields"):
+        return [_layout(field) for field in kind.__annotations__.values()]
+    return (np.dtype(get_args(kind)[1]), get_args(kind)[2]) if get_args(kind) else kind
 
 
-def _register(function: Callable[..., Any], options: dict[str, Any]) -> None:
-    instead, inline = options.pop("instead", lambda *_: None), options.pop("inline", "never")
-    overload = _numba().extending.overload(function, _OPTIONS | options, False, inline)
-    overload(lambda *types: instead(*types) or function)
+def _flatten(values: Any, layout: list[Any], words: list[int]) -> None:
+    """Check the arguments, and add a 64-bit word for each: for an array, its object's address."""
+    for value, kind in zip(values, layout, strict=True):
+        if kind is int:
+            words.append(value)
+        elif kind is float:
+            words += struct.unpack("q", struct.pack("d", value))
+        elif type(kind) is list:
+            _flatten(value, kind, words)
+        elif (
+            isinstance(value, np.ndarray)
+            and (value.dtype, value.ndim) == kind
+            and value.flags.c_contiguous
+        ):
+            words.append(id(value))
+        else:
+            raise TypeError(f"A kernel needs a contiguous {kind[0]} array of {kind[1]} axes.")
 
 
-@functools.cache
-def _numba() -> Any:
-    import numba.extending
+def _reach(function: Callable[..., Any]) -> list[Any]:
+    """The files of a function and of the helpers that it calls, and the constants they read."""
+    used = [function.__globals__.get(name) for name in function.__code__.co_names]
+    constants = [each for each in used if isinstance(each, int | float | tuple | np.generic)]
+    helpers = [each for each in used if inspect.isfunction(each) and each in _sources]
+    return [_sources[function], constants, *map(_reach, helpers)]
 
-    numba.extending.overload(each, strict=False, inline="always")(
-        lambda count: lambda count: range(count)
-    )
-    return numba
+
+class _Child:
+    """The process that compiles, while this one makes do with the NumPy forms."""
+
+    def __init__(self) -> None:
+        self.codes: dict[str, bytes] = {}
+        self.forget()
+
+    def forget(self) -> None:
+        """After a fork, the thread that listens for the child is gone."""
+        self._spent, self._is_running = 0.0, False
+        self._asked: list[Kernel[..., Any]] = []
+
+    def has_failed(self, kernel: Kernel[..., Any]) -> bool:
+        return kernel in self._asked and not self._is_running
+
+    def while_waiting(self, numpy_form: Callable[..., Result], arguments: Any) -> Result:
+        began = time.perf_counter()
+        result = numpy_form(*arguments)
+        self._spent += time.perf_counter() - began
+        if self._spent > _PATIENCE_SECONDS and not self._is_running:
+            with cpu.LLVM_LOCK:
+                if not self._is_running:
+                    self._start()
+        return result
+
+    def _start(self) -> None:
+        import subprocess
+
+        self._is_running, self._asked = True, _for_prediction()
+        modules = sorted({each.function.__module__ for each in self._asked})
+        program = _CHILD.format(path=list(map(str, sys.path)), modules=modules)
+        # It shares no streams with us, as it may outlive a short job to finish filling the cache.
+        quiet: Any = {"stdin": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        try:
+            python = "" if getattr(sys, "frozen", False) else sys.executable or ""
+            process = subprocess.Popen([python, "-c", program], stdout=subprocess.PIPE, **quiet)
+            threading.Thread(target=self._listen, args=[process], daemon=True).start()
+        except (OSError, RuntimeError):
+            self._give_up()
+
+    def _listen(self, process: Any) -> None:
+        try:
+            self.codes |= marshal.loads(process.communicate()[0])
+            self._is_running = False
+        except (EOFError, TypeError, ValueError):
+            self._give_up()
+
+    def _give_up(self) -> None:
+        _log.warning(
+            "Kernels could not be compiled in the background, so the next call will wait for "
+            "them. Run `stackner warm-up` to compile them ahead."
+        )
+        self._is_running = False
+
+
+_child = _Child()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_child.forget)
+
+
+def _serve_parent(modules: list[str]) -> None:
+    """The child's whole life. It hands the code back too, in case no cache can be written."""
+    for name in modules:
+        import_module(name)
+    with machine_code.one_compiler_at_a_time():
+        codes = {each.name: each.code() for each in _for_prediction()}
+    marshal.dump(codes, sys.stdout.buffer)
+
+
+def _for_prediction() -> list[Kernel[..., Any]]:
+    for name in ("lstm", "chain"):
+        import_module(f"stackner.runtime.{name}")
+    return [each for each in KERNELS if each.numpy_form]
+
+
+def wait_for_kernels() -> None:
+    """Have prediction compiled, so that float32 results' last bits cannot depend on timing."""
+    for each in _for_prediction():
+        each.wait()
+
+
+def compile_all() -> Path:
+    """Put every kernel that prediction uses in the cache. Returns the folder that holds them."""
+    folder = machine_code.folder_for([each.name for each in _for_prediction()])
+    for each in _for_prediction():
+        if not machine_code.read(each.name, [folder]):
+            machine_code.write(each.name, each.code())
+        each.load()
+    return folder

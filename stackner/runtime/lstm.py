@@ -1,6 +1,6 @@
-"""LSTMs for prediction: no padding, input layers folded into a table, gates in one pass.
+"""LSTMs: no padding, input layers folded into a table, and a whole batch in one call.
 
-Sequences are lanes, longest first, so the lanes still running at any step are the first ones.
+Sequences are sorted longest first, so those still running at any step are the first ones.
 """
 
 from collections.abc import Mapping, Sequence
@@ -8,13 +8,39 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stackner.runtime.jit import each, helper, kernel
-from stackner.runtime.products import F, Product, TunedLinear, multiply_inline, write_operand
+from stackner.runtime.jit import Floats2, Ints1, helper, kernel
+from stackner.runtime.products import (
+    PANELS_AT_ONCE,
+    Affine,
+    F,
+    Matrix,
+    Operands,
+    TunedLinear,
+    multiply,
+    numpy_product,
+    packed,
+    write_operand,
+)
+from stackner.runtime.vectors import (
+    FLOATS,
+    Vector,
+    aligned,
+    larger,
+    load,
+    padded,
+    rounded_up,
+    smaller,
+    store,
+)
 
-_LANES_AT_ONCE = 48
-
-
-Affine = tuple[np.ndarray, np.ndarray]  # a linear layer's `[out, in]` weight and `[out]` bias
+# Weights of more bytes than this do not stay in a core's own cache.
+_CACHED_BYTES = 500_000
+# How many sequences step together: few enough to keep their states in the cache or, if the
+# weights do not fit there, enough to repay fetching them.
+_GROUP, _LARGE_GROUP = 24, 96
+# With this many recurrent weights, one sentence's time goes on fetching them at every character.
+# They are then kept in 16 bits, which moves each by at most 1 / 65,534 of its row's largest.
+_MANY_WEIGHTS = 2_000_000
 
 
 class LSTMWeights(NamedTuple):
@@ -30,151 +56,198 @@ class LSTMWeights(NamedTuple):
         return cls(*(arrays[f"{prefix}{name}_l{layer}"] for name in cls._fields))
 
 
-class Lanes(NamedTuple):
-    """One run over a batch. Positions count through all sequences, laid end to end."""
+class Run(NamedTuple):
+    """A batch of sequences, longest first. Positions count through all of them.
 
-    table: np.ndarray  # [entries, 4 * hidden]: the input's share of the gates, with the biases
-    entries: np.ndarray  # [positions]: the row of `table` that each position reads
-    targets: np.ndarray  # [positions]: the row of `out` that each position writes, or -1
-    out: np.ndarray  # [kept positions, hidden]
-    firsts: np.ndarray  # [lanes]: the position that each lane reads first
-    lengths: np.ndarray  # [lanes], descending
-    direction: int
-    cells: np.ndarray  # [lanes, hidden]
-    operands: np.ndarray  # [lanes or more, hidden]: the last states, ready to be multiplied
-    row_scales: np.ndarray  # [lanes]
-    scratch: np.ndarray  # [4, hidden]: input, forget, candidate and output gates
+    `units` is the hidden size, made up to whole vectors.
+    """
+
+    table: Floats2  # [entries, 4 * units]: the input's share of the gates, with the biases
+    entries: Ints1  # [positions]: the row of `table` that each position reads
+    targets: Ints1  # [positions]: the row of `out` that each position writes, or -1
+    out: Floats2  # [kept positions, units]
+    firsts: Ints1  # [sequences]: the position that each reads first
+    lengths: Ints1  # [sequences]
+    stride: int  # from one position to the next
+    hidden: Floats2  # [sequences, units]: the first states, and afterwards the last
+    cells: Floats2  # [sequences, units]: likewise
 
 
-class TunedLSTM:
-    """The recurrent half of one layer in one direction."""
+class Tape(NamedTuple):
+    """What training needs of each position. For prediction, all are empty."""
+
+    gates: Floats2  # [positions, 4 * units]
+    earlier: Floats2  # [positions, units]: the state one step before
+    earlier_cells: Floats2  # [positions, units]
+
+
+_NO_TAPE = Tape(*np.empty((3, 0, 0), F))
+
+
+@helper
+def _scaled_tanh(x: Vector, scale: np.float32) -> Vector:
+    """`scale * tanh(scale * x)` within 3e-6, as a ratio of polynomials."""
+    x = smaller(larger(x, F(-7) / scale), F(7) / scale)
+    z, s = x * x, scale * scale
+    above = (F(3.92996047e-06) * s * s * s * s * z + F(0.00227697811) * s * s * s) * z
+    above = (above + F(0.123021709) * s * s) * z + F(0.999995687) * s
+    below = (F(0.000142349659) * s * s * s * z + F(0.0210721297) * s * s) * z
+    return x * above / ((below + F(0.456340192) * s) * z + F(1))
+
+
+@helper
+def tanh(x: Vector) -> Vector:
+    return _scaled_tanh(x, F(1))
+
+
+@helper
+def _sigmoid(x: Vector) -> Vector:
+    return F(0.5) + _scaled_tanh(x, F(0.5))
+
+
+@helper
+def next_cell(entry: Vector, forget: Vector, candidate: Vector, cell: Vector) -> Vector:
+    return forget * cell + entry * candidate
+
+
+def _recur_in_numpy(matrix: Matrix, run: Run, *_: object) -> None:
+    product, units = numpy_product(matrix), run.cells.shape[1]
+    for first in range(0, len(run.lengths), _LARGE_GROUP):
+        lengths = run.lengths[first : first + _LARGE_GROUP]
+        for step, count in enumerate(running_counts(lengths)):
+            group = slice(first, first + count)
+            positions = run.firsts[group] + step * run.stride
+            sums = run.table[run.entries[positions]] + product(run.hidden[group])
+            sums = sums.reshape(count, 4, units).swapaxes(0, 1)
+            entry, forget, exit_ = _sigmoid(sums[[0, 1, 3]])
+            run.cells[group] = cells = next_cell(entry, forget, tanh(sums[2]), run.cells[group])
+            run.hidden[group] = hidden = exit_ * tanh(cells)
+            targets = run.targets[positions]
+            run.out[targets[targets >= 0]] = hidden[targets >= 0]
+
+
+def running_counts(lengths: np.ndarray) -> list[int]:
+    """For each step, how many of these sequences, longest first, reach it."""
+    return np.searchsorted(-lengths, -np.arange(lengths.max(initial=0))).tolist()
+
+
+@helper
+def _advance(
+    run: Run, tape: Tape, first: int, count: int, step: int, unit: int, sums: np.ndarray
+) -> None:
+    """Step 16 units of `count` sequences, given the `[count, 4 x 16]` sums of their gates."""
+    hidden, cells, units = run.hidden, run.cells, run.cells.shape[1]
+    for row in range(count):
+        entry, forget = _sigmoid(load(sums, row, 0)), _sigmoid(load(sums, row, FLOATS))
+        candidate, exit_ = tanh(load(sums, row, 2 * FLOATS)), _sigmoid(load(sums, row, 3 * FLOATS))
+        cell = load(cells, first + row, unit)
+        if len(tape.gates):
+            position = run.firsts[first + row] + step * run.stride
+            store(tape.gates, position, unit, entry)
+            store(tape.gates, position, unit + units, forget)
+            store(tape.gates, position, unit + 2 * units, candidate)
+            store(tape.gates, position, unit + 3 * units, exit_)
+            store(tape.earlier, position, unit, load(hidden, first + row, unit))
+            store(tape.earlier_cells, position, unit, cell)
+        store(cells, first + row, unit, next_cell(entry, forget, candidate, cell))
+        store(hidden, first + row, unit, exit_)
+    # A loop of its own lets the CPU overlap these long chains of dependent operations.
+    for row in range(first, first + count):
+        store(hidden, row, unit, load(hidden, row, unit) * tanh(load(cells, row, unit)))
+
+
+@kernel(_recur_in_numpy)
+def _recur(matrix: Matrix, run: Run, tape: Tape, room: Operands, sums: Floats2) -> None:
+    operands, scales, entries = room
+    panels = run.cells.shape[1] // FLOATS  # for each gate
+    for first in range(0, len(run.lengths), len(entries)):
+        count = min(len(entries), len(run.lengths) - first)
+        for step in range(run.lengths[first]):
+            while run.lengths[first + count - 1] <= step:
+                count -= 1
+            for row in range(count):
+                entries[row] = run.entries[run.firsts[first + row] + step * run.stride]
+                scales[row] = write_operand(matrix.kind, run.hidden, first + row, operands, row)
+            for nth in range(panels):
+                # To and fro, so that each step starts on the weights that are still in the cache.
+                panel = panels - 1 - nth if step % 2 else nth
+                multiply(
+                    matrix, operands, scales, count, run.table, entries, panel, panels, sums, 0
+                )
+                _advance(run, tape, first, count, step, FLOATS * panel, sums)
+            for row in range(first, first + count):
+                target = run.targets[run.firsts[row] + step * run.stride]
+                for unit in range(0, FLOATS * panels if target >= 0 else 0, FLOATS):
+                    store(run.out, target, unit, load(run.hidden, row, unit))
+
+
+def group_size(matrix: Matrix, sequences: int) -> int:
+    return max(1, min(sequences, _GROUP if matrix.weights.size <= _CACHED_BYTES else _LARGE_GROUP))
+
+
+def recur(matrix: Matrix, run: Run, tape: Tape = _NO_TAPE) -> None:
+    """Run an LSTM whose recurrent weights are `matrix`. To fill a tape, it must be compiled."""
+    if tape is not _NO_TAPE:
+        _recur.wait()
+    rows = group_size(matrix, len(run.lengths))
+    _recur(matrix, run, tape, Operands.room(matrix, rows), aligned((rows, PANELS_AT_ONCE * FLOATS)))
+
+
+class _Direction:
+    """The recurrent half of one layer in one direction. `inputs` makes the other half's table."""
 
     def __init__(self, weights: LSTMWeights, precision: str) -> None:
-        inward, recurrent, *biases = (np.asarray(each, F) for each in weights)
-        self.hidden_size = recurrent.shape[1]
-        halves = np.array([0.5, 0.5, 1.0, 0.5], F).repeat(self.hidden_size)
-        self.input_weight = inward * halves[:, None]
-        self.bias = (biases[0] + biases[1]) * halves
-        self._product = Product(recurrent * halves[:, None], precision)
+        self.hidden_size = weights.weight_hh.shape[1]
+        self._units = rounded_up(self.hidden_size, FLOATS)
+        recurrent = self._widened(weights.weight_hh, self._units)
+        if precision == "float32" and recurrent.size >= _MANY_WEIGHTS:
+            precision = "int16"
+        self._matrix = packed(recurrent, precision)
+
+    def _widened(self, weight: np.ndarray, columns: int) -> np.ndarray:
+        """`[4 * units, columns]`. The added units have no weights, so their states stay zero."""
+        gates, shape = weight.reshape(4, self.hidden_size, -1), (4, self._units, columns)
+        return (gates if gates.shape == shape else padded(gates, *shape)).reshape(-1, columns)
+
+    def inputs(self, weights: LSTMWeights) -> Affine:
+        bias = np.add(weights.bias_ih, weights.bias_hh, dtype=F)
+        return self._widened(weights.weight_ih, weights.weight_ih.shape[1]), self._widened(bias, 1)[
+            :, 0
+        ]
 
     def __call__(
         self,
         table: np.ndarray,
         entries: np.ndarray,
         lengths: np.ndarray,
-        kept: np.ndarray,
+        kept: np.ndarray | None = None,
         reverse: bool = False,
     ) -> np.ndarray:
-        """`[kept, hidden]`: the states at the positions `kept`."""
-        product, width, running = self._product, self.hidden_size, len(lengths)
-        lanes = Lanes(
-            table,
-            entries,
-            np.empty(len(entries), np.int64),
-            np.empty((len(kept), width), F),
-            np.empty(running, np.int64),
-            np.empty(running, np.int64),
-            -1 if reverse else 1,
-            np.zeros((running, width), F),
-            product.zero_operands(running),
-            np.zeros(running, F),
-            np.empty((4, width), F),
+        """`[kept, hidden]`: the states at the positions `kept`, or at all of them."""
+        lengths = np.asarray(lengths, np.int64)
+        order, stops = np.argsort(-lengths), lengths.cumsum()
+        if stops[-1:].sum() != len(entries):
+            raise ValueError(f"The sequences' lengths do not add up to {len(entries)}.")
+        targets = np.arange(len(entries) if kept is None else len(kept))
+        out = aligned((len(targets), self._units))
+        if kept is not None:
+            targets, rows = np.full(len(entries), -1), targets
+            targets[kept] = rows
+        firsts, stride = (stops - 1, -1) if reverse else (stops - lengths, 1)
+        states = aligned((2, len(lengths), self._units))
+        states.fill(0)
+        recur(
+            self._matrix,
+            Run(table, entries, targets, out, firsts[order], lengths[order], stride, *states),
         )
-        _arrange(lanes, lengths, kept)
-        step = 0
-        while running and not product.is_inline(running):
-            # The zero state needs no product.
-            sums = (
-                product.multiply(lanes.operands, running)
-                if step
-                else np.zeros((running, 4 * width), F)
-            )
-            running = _advance(lanes, step, running, sums, product.scales)
-            step += 1
-        if running:
-            _finish(lanes, step, running, *product.inline[:2], product.scales)
-        return lanes.out
+        return out[:, : self.hidden_size]
 
 
-@kernel
-def _arrange(lanes: Lanes, lengths: np.ndarray, kept: np.ndarray) -> None:
-    """Fill in `targets`, `firsts` and `lengths`."""
-    lanes.targets[:] = -1
-    for index in each(len(kept)):
-        lanes.targets[kept[index]] = index
-    order, stops = np.argsort(-lengths), np.cumsum(lengths)
-    for lane in each(len(order)):
-        length, stop = lengths[order[lane]], stops[order[lane]]
-        lanes.lengths[lane] = length
-        lanes.firsts[lane] = stop - length if lanes.direction == 1 else stop - 1
-
-
-@helper(forceinline=True)
-def tanh(x: np.float32) -> np.float32:
-    """A rational fit, within 3e-6. Unlike the C library's, it vectorises."""
-    x = np.fmin(np.fmax(x, F(-7)), F(7))
-    z = x * x
-    above = ((F(3.92996047e-06) * z + F(0.00227697811)) * z + F(0.123021709)) * z + F(0.999995687)
-    below = ((F(0.000142349659) * z + F(0.0210721297)) * z + F(0.456340192)) * z + F(1)
-    return x * above / below
-
-
-@helper()
-def advance(
-    lanes: Lanes, step: int, first: int, stop: int, sums: np.ndarray, scales: np.ndarray
-) -> int:
-    """One step of the lanes `first` to `stop`, given the sums of their last states' products.
-
-    Returns where those that are still running now stop.
-    """
-    table, cells, scratch, out = lanes.table, lanes.cells, lanes.scratch, lanes.out
-    width, half = cells.shape[1], F(0.5)
-    gates = scratch.reshape(-1)
-    for lane in range(first, stop):
-        position = lanes.firsts[lane] + step * lanes.direction
-        entry, row_scale = lanes.entries[position], lanes.row_scales[lane]
-        # Sigmoids are tanh too, as (1 + tanh(x / 2)) / 2; their weights are already halved.
-        for unit in each(4 * width):
-            gates[unit] = tanh(
-                table[entry, unit] + sums[lane - first, unit] * scales[unit] * row_scale
-            )
-        for unit in each(width):
-            kept = (half + half * scratch[1, unit]) * cells[lane, unit]
-            cells[lane, unit] = kept + (half + half * scratch[0, unit]) * scratch[2, unit]
-        for unit in each(width):
-            scratch[3, unit] = (half + half * scratch[3, unit]) * tanh(cells[lane, unit])
-        lanes.row_scales[lane] = write_operand(scratch, 3, lanes.operands, lane)
-        target = lanes.targets[position]
-        if target >= 0:
-            for unit in each(width):
-                out[target, unit] = scratch[3, unit]
-    while stop > first and lanes.lengths[stop - 1] <= step + 1:
-        stop -= 1
-    return stop
-
-
-@kernel
-def _advance(lanes: Lanes, step: int, running: int, sums: np.ndarray, scales: np.ndarray) -> int:
-    return advance(lanes, step, 0, running, sums, scales)
-
-
-@kernel
-def _finish(
-    lanes: Lanes,
-    step: int,
-    running: int,
-    weights: np.ndarray,
-    offsets: np.ndarray,
-    scales: np.ndarray,
-) -> None:
-    """Run lanes to their ends without returning to Python, a group at a time to stay in cache."""
-    sums = np.empty((min(running, _LANES_AT_ONCE), len(offsets)), F)
-    for first in range(0, running, _LANES_AT_ONCE):
-        now, stop = step, min(first + _LANES_AT_ONCE, running)
-        while stop > first:
-            multiply_inline(weights, offsets, lanes.operands[first:], stop - first, sums)
-            stop = advance(lanes, now, first, stop, sums, scales)
-            now += 1
+def _composed(outer: Affine, inner: Affine, precision: str) -> Affine:
+    """One layer that does the work of two."""
+    # For int8, in float64: the result is then the same whichever library multiplies.
+    weight = outer[0].astype(np.float64 if precision == "int8" else F)
+    return (weight @ inner[0]).astype(F), (weight @ inner[1] + outer[1]).astype(F)
 
 
 class TunedLayer:
@@ -187,20 +260,19 @@ class TunedLayer:
         precision: str,
         folded: Affine | None = None,
     ) -> None:
-        self._lstms = [TunedLSTM(weights, precision) for weights in directions]
-        self.widths = [lstm.hidden_size for lstm in self._lstms]
-        weight = np.vstack([lstm.input_weight for lstm in self._lstms])
-        bias = np.hstack([lstm.bias for lstm in self._lstms])
-        if folded is not None:
-            weight, bias = weight @ folded[0], weight @ folded[1] + bias
-        self._inputs = TunedLinear(weight, bias, widths, precision)
+        self._directions = []
+        for weights in directions:
+            direction = _Direction(weights, precision)
+            inputs = direction.inputs(weights)
+            inputs = inputs if folded is None else _composed(inputs, folded, precision)
+            self._directions.append((TunedLinear(*inputs, widths, precision), direction))
+        self.widths = [direction.hidden_size for _, direction in self._directions]
 
     def __call__(self, blocks: Sequence[np.ndarray], lengths: np.ndarray) -> list[np.ndarray]:
-        count, tokens = len(self._lstms), np.arange(len(blocks[0]))
-        table = self._inputs(blocks).reshape(len(tokens) * count, -1)  # the directions alternate
+        tokens = np.arange(len(blocks[0]))
         return [
-            lstm(table, tokens * count + index, lengths, tokens, reverse=index == 1)
-            for index, lstm in enumerate(self._lstms)
+            direction(inputs(blocks), tokens, lengths, reverse=index == 1)
+            for index, (inputs, direction) in enumerate(self._directions)
         ]
 
 
@@ -210,20 +282,21 @@ class TunedCharacterModel:
     def __init__(
         self, table: np.ndarray, layers: Sequence[LSTMWeights], proj: Affine | None, precision: str
     ) -> None:
-        self._layers = [TunedLSTM(weights, precision) for weights in layers]
-        first, width = self._layers[0], [self._layers[0].hidden_size]
-        self._table = table @ first.input_weight.T + first.bias
-        self._inputs = [
-            TunedLinear(layer.input_weight, layer.bias, width, precision)
-            for layer in self._layers[1:]
-        ]
-        self._proj = None if proj is None else TunedLinear(*proj, width, precision)
+        self._first = _Direction(layers[0], precision)
+        weight, bias = self._first.inputs(layers[0])
+        # In float64, so that the result is the same whichever library multiplies.
+        gates = np.matmul(table, weight.T, dtype=np.float64).astype(F) + bias
+        self._table, widths = padded(gates, *gates.shape), [self._first.hidden_size]
+        self._others = [TunedLayer([weights], widths, precision) for weights in layers[1:]]
+        self._proj = None if proj is None else TunedLinear(*proj, widths, precision)
 
     def __call__(self, characters: np.ndarray, lengths: np.ndarray, kept: np.ndarray) -> np.ndarray:
         """`[kept, width]` from `[positions]` character indices."""
-        table, entries = self._table, characters
-        for layer, next_input in zip(self._layers, self._inputs, strict=False):
-            everywhere = np.arange(len(characters))
-            table, entries = next_input([layer(table, entries, lengths, everywhere)]), everywhere
-        states = self._layers[-1](table, entries, lengths, kept)
+        entries = np.ascontiguousarray(characters, np.int64)
+        if entries.view(np.uint64).max(initial=0) >= len(self._table):
+            raise ValueError("The model's alphabet has more characters than its weights.")
+        states = self._first(self._table, entries, lengths, None if self._others else kept)
+        for layer in self._others:
+            (states,) = layer([states], lengths)
+        states = states[kept] if self._others else states
         return states if self._proj is None else self._proj([states])

@@ -1,175 +1,232 @@
 """Matrix products in float32, bfloat16 or int8.
 
 In int8 each row of activations has its own scale and sums are exact integers, so a row's result
-has the same bits whatever rows it is batched with, and whichever routine multiplies it.
+has the same bits whatever rows it is batched with, and whichever CPU or form multiplies it.
 """
 
-from collections.abc import Sequence
-from functools import cached_property
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from stackner.runtime.jit import each, helper, is_interpreted, kernel
+from stackner.runtime import cpu
+from stackner.runtime.jit import Bytes2, Floats1, Floats2, Ints1, helper, kernel
+from stackner.runtime.vectors import (
+    FLOATS,
+    Vector,
+    aligned,
+    larger,
+    largest,
+    load,
+    only_compiled,
+    padded,
+    rounded_up,
+    spread,
+    store,
+    store_bfloat16,
+    store_float32,
+)
 
 F = np.float32
-_ZERO_POINT = 128
-_TILE_COLUMNS = 64
-# Enough to hide the cost of a call, and few enough that the sums stay in the cache.
-_ROWS_AT_ONCE = 256
+Affine = tuple[np.ndarray, np.ndarray]  # a linear layer's `[out, in]` weight and `[out]` bias
+
+# The kinds of matrix. INT16 weights multiply float32 operands.
+INT8, BFLOAT16, FLOAT32, INT16 = range(4)
+_KINDS = {"int8": INT8, "bfloat16": BFLOAT16, "float32": FLOAT32, "int16": INT16}
+# A step of a product reads four bytes of each row's operands, which are this many inputs.
+_INPUTS_PER_STEP = {INT8: 4, BFLOAT16: 2, FLOAT32: 1, INT16: 1}
+PANELS_AT_ONCE = 4
+ZERO_POINT = 128  # the byte that stands for zero in unsigned operands
+
+# Enough to repay fetching the weights, and few enough that the operands stay in the cache.
+_ROWS_AT_ONCE = 96
+# float32 holds every sum of this many int8 products exactly.
+_EXACT_INPUTS = 1024
 
 
 def has_int8() -> bool:
-    """Whether int8 products are fast on this CPU."""
-    return bool(np._core._multiarray_umath.__cpu_features__.get("AVX2"))
+    """Whether int8 products are fast on this CPU. They are right on any."""
+    return cpu.has("avx2") or cpu.has("dotprod")
 
 
-class Inline(NamedTuple):
-    """A matrix as `multiply_inline` reads it."""
+class Matrix(NamedTuple):
+    """An `[out, in]` matrix, cut into panels of 16 outputs that are read from end to end."""
 
-    weights: np.ndarray
-    offsets: np.ndarray
-
-
-class Product:
-    """Multiplies rows by one `[out, in]` matrix. The true result is sums x `scales` x row scale."""
-
-    def __init__(self, matrix: np.ndarray, precision: str) -> None:
-        """A matrix that is already int8 is taken as it is."""
-        self.precision, self.scales = precision, np.ones(len(matrix), F)
-        if precision == "int8":
-            matrix = np.pad(matrix, [(0, 0), (0, -matrix.shape[1] % 4)])
-        self.weights = np.array(matrix, np.int8 if matrix.dtype == np.int8 else F, order="C")
-        if precision == "int8" and matrix.dtype != np.int8:
-            self.weights, self.scales = _quantize_weights(self.weights)
-
-    @cached_property
-    def inline(self) -> Inline:
-        weights = self.weights
-        if self.precision != "int8":
-            return Inline(weights, np.zeros(len(weights), F))
-        from stackner.runtime.vnni import cpu_has  # it imports numba
-
-        if has_vnni := cpu_has("avx512vnni"):
-            weights = np.pad(weights, [(0, -len(weights) % _TILE_COLUMNS), (0, 0)])
-        offsets = weights.sum(1, dtype=np.int32) * np.int32(_ZERO_POINT)
-        if has_vnni:
-            fours = weights.view(np.int32).reshape(len(weights) // _TILE_COLUMNS, _TILE_COLUMNS, -1)
-            weights = fours.swapaxes(1, 2).copy().view(np.int8)
-        return Inline(weights, offsets)
-
-    def is_inline(self, rows: int) -> bool:
-        return not is_interpreted() and (self.precision == "int8" or rows <= 3)
-
-    def zero_operands(self, rows: int) -> np.ndarray:
-        """`[rows, in]`, in the form that `multiply` reads."""
-        shape = (rows, self.weights.shape[1])
-        if self.precision == "int8":
-            return np.full(shape, _ZERO_POINT, np.uint8)
-        return np.zeros(shape, F)
-
-    def multiply(self, operands: np.ndarray, rows: int) -> np.ndarray:
-        """The sums for the first `rows` operands: `[rows, out or a few more]`."""
-        if self.is_inline(rows):
-            sums = np.empty((rows, len(self.inline.offsets)), F)
-            _multiply_inline(*self.inline, operands, rows, sums)
-            return sums
-        if self.precision == "int8":
-            return ((operands[:rows].astype(float) - _ZERO_POINT) @ self.weights.T).astype(F)
-        return operands[:rows] @ self.weights.T
+    kind: int
+    steps: int
+    weights: Bytes2  # [panels, steps x 16 outputs x the weights of a step]
+    scales: Floats1  # [outputs]
+    offsets: Annotated[np.ndarray, np.int32, 1]  # [outputs]: what cancels the operands' zero point
 
 
-def _quantize_weights(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """int8 weights and a scale per output, the finest at which no CPU can overflow.
+Product = Matrix
 
-    Without VNNI, x86 adds each two adjacent products in 16 bits. Operands reach 255, so two
-    adjacent weights of one sign may add up to 128 at most.
+
+def packed(matrix: np.ndarray, precision: str, scales: np.ndarray | None = None) -> Matrix:
+    """From floats, or from int8 values and their `scales`."""
+    kind = _KINDS[precision]
+    if kind == BFLOAT16 and not cpu.has("avx512bf16"):
+        kind = FLOAT32  # which is then the faster
+    per_step = _INPUTS_PER_STEP[kind]
+    outputs = rounded_up(len(matrix), PANELS_AT_ONCE * FLOATS)
+    inputs = rounded_up(max(matrix.shape[1], FLOATS), per_step)
+    if matrix.shape != (outputs, inputs):
+        matrix = padded(matrix, outputs, inputs)
+    if scales is None:
+        matrix, scales = narrowed(np.asarray(matrix, F), kind)
+    by_step = np.ascontiguousarray(matrix).view(np.int16 if kind == INT16 else np.int32)
+    panels = by_step.reshape(outputs // FLOATS, FLOATS, -1).swapaxes(1, 2)
+    weights = padded(panels, *panels.shape).reshape(len(panels), -1).view(np.uint8)
+    sums = matrix.sum(1, dtype=np.int32) if kind == INT8 else np.zeros(outputs, np.int32)
+    return Matrix(kind, inputs // per_step, weights, padded(scales, outputs), sums * -ZERO_POINT)
+
+
+def narrowed(matrix: np.ndarray, kind: int) -> tuple[np.ndarray, np.ndarray]:
+    """The weights as they are stored, and a scale for each output."""
+    if kind in (FLOAT32, BFLOAT16):
+        return _bfloat16_bits(matrix) if kind == BFLOAT16 else matrix, np.ones(len(matrix), F)
+    peaks = _peaks(matrix)
+    if kind == INT8:
+        # Without VNNI, x86 adds each two adjacent products in 16 bits. Operands reach 255, so
+        # two adjacent weights of one sign may add up to 128 at most.
+        peaks = np.maximum(peaks, _peaks(matrix[:, 0::2] + matrix[:, 1::2]))
+    dtype = np.int8 if kind == INT8 else np.int16
+    scales = peaks / F(np.iinfo(dtype).max)
+    scaled = matrix / scales[:, None]
+    return np.rint(scaled, out=scaled).astype(dtype), scales
+
+
+def _peaks(rows: np.ndarray) -> np.ndarray:
+    return np.fmax.reduce(np.abs(rows), 1, initial=F(1e-30))
+
+
+def _bfloat16_bits(values: np.ndarray) -> np.ndarray:
+    return ((values.view(np.uint32) + np.uint32(0x8000)) >> 16).astype(np.uint16)
+
+
+def _from_bfloat16(bits: np.ndarray) -> np.ndarray:
+    return (bits.astype(np.uint32) << 16).view(F)
+
+
+def numpy_product(matrix: Matrix) -> Callable[[np.ndarray], np.ndarray]:
+    """The NumPy form of `write_operand` and `multiply`: `[rows, in]` to `[rows, outputs]`."""
+    panels = matrix.weights.view(np.int16 if matrix.kind == INT16 else np.int32)
+    stored = panels.reshape(len(panels), -1, FLOATS).swapaxes(1, 2).reshape(-1, matrix.steps)
+    dtype = {INT8: np.int8, BFLOAT16: np.uint16, FLOAT32: F, INT16: np.int16}[matrix.kind]
+    stored = np.ascontiguousarray(stored).view(dtype)
+    weights = (_from_bfloat16(stored) if matrix.kind == BFLOAT16 else np.asarray(stored, F)).T
+
+    def product(rows: np.ndarray) -> np.ndarray:
+        used = weights[: rows.shape[1]]
+        if matrix.kind != INT8:
+            operands = _from_bfloat16(_bfloat16_bits(rows)) if matrix.kind == BFLOAT16 else rows
+            return operands @ used * matrix.scales
+        peaks = _peaks(rows)[:, None]
+        operands = np.floor(levels(rows, F(127) / peaks)) - F(ZERO_POINT)
+        if len(used) <= _EXACT_INPUTS:
+            sums = operands @ used
+        else:
+            cuts = [slice(at, at + _EXACT_INPUTS) for at in range(0, len(used), _EXACT_INPUTS)]
+            sums = np.sum([operands[:, cut] @ used[cut] for cut in cuts], 0, float).astype(F)
+        sums *= matrix.scales
+        sums *= peaks / F(127)
+        return sums
+
+    return product
+
+
+class Operands(NamedTuple):
+    """Room for some rows on their way into `multiply`."""
+
+    values: Bytes2  # [rows, bytes]
+    scales: Floats1  # [rows]
+    entries: Ints1  # [rows]: the row of the addends that each one's products are added to
+
+    @classmethod
+    def room(cls, matrix: Matrix, rows: int) -> "Operands":
+        # An odd number of cache lines, so that the rows do not compete for the same cache sets.
+        values = np.zeros((rows, rounded_up(4 * matrix.steps, 128) + 64), np.uint8)
+        return cls(values, np.zeros(rows, F), np.zeros(rows, np.int64))
+
+
+def multiply(
+    matrix: Matrix,
+    operands: np.ndarray,
+    row_scales: np.ndarray,
+    rows: int,
+    addends: np.ndarray,
+    entries: np.ndarray,
+    panel: int,
+    stride: int,
+    out: np.ndarray,
+    column: int,
+) -> None:
+    """Multiply the first `rows` operands by four panels: from `panel`, `stride` apart.
+
+    Each row's 64 results are added to the same outputs of `addends[entries[row]]`, and written side
+    by side in `out[row]`, from `column`. `tiles.py` generates the code.
     """
-    paired = matrix.shape[1] // 2 * 2
-    pair_sums = matrix[:, 0:paired:2] + matrix[:, 1:paired:2]
-    largest = np.maximum(np.abs(matrix).max(1), np.abs(pair_sums).max(1, initial=0))
-    scales = np.maximum(largest, F(1e-30)) / F(127)
-    return np.rint(matrix / scales[:, None]).astype(np.int8), scales
+    only_compiled(matrix, operands, row_scales, rows, addends, entries, panel, stride, out, column)
 
 
-def _by_tiles(weights: Any, *_: Any) -> Any:
-    from stackner.runtime.vnni import multiply_tiles
-
-    return multiply_tiles if weights.ndim == 3 else None
-
-
-@helper(fastmath={"reassoc", "contract"}, instead=_by_tiles)
-def multiply_inline(
-    weights: np.ndarray, offsets: np.ndarray, operands: np.ndarray, rows: int, sums: np.ndarray
-) -> None:
-    """Four outputs at a time, to share each load. `offsets` also sets the type of the sums."""
-    cast, last = offsets.dtype.type, len(weights) - 1
-    for first in range(0, len(weights), 4):
-        second, third, fourth = min(first + 1, last), min(first + 2, last), min(first + 3, last)
-        for row in range(rows):
-            a = b = c = d = cast(0)
-            for column in range(weights.shape[1]):
-                operand = cast(operands[row, column])
-                a = cast(a + cast(weights[first, column]) * operand)
-                b = cast(b + cast(weights[second, column]) * operand)
-                c = cast(c + cast(weights[third, column]) * operand)
-                d = cast(d + cast(weights[fourth, column]) * operand)
-            sums[row, first] = a - offsets[first]
-            sums[row, second] = b - offsets[second]
-            sums[row, third] = c - offsets[third]
-            sums[row, fourth] = d - offsets[fourth]
+@helper
+def levels(values: Vector, factor: Any) -> Vector:
+    """Floats whose whole parts are the unsigned bytes that stand for `values`."""
+    return values * factor + F(ZERO_POINT + 0.5)
 
 
-@kernel
-def _multiply_inline(
-    weights: np.ndarray, offsets: np.ndarray, operands: np.ndarray, rows: int, sums: np.ndarray
-) -> None:
-    multiply_inline(weights, offsets, operands, rows, sums)
-
-
-@helper(inline="always")
-def write_operand(values: np.ndarray, row: int, operands: np.ndarray, to: int) -> np.float32:
-    """Store `values[row]` as `operands[to]`, quantised if those are bytes. Returns the scale."""
-    width = values.shape[1]
-    if operands.itemsize > 1:
-        for column in each(width):
-            operands[to, column] = values[row, column]
-        return F(1)
-    peak = max(largest_magnitude(values, row), F(1e-30))
+@helper
+def quantize_row(values: np.ndarray, row: int, operands: np.ndarray, to: int) -> np.float32:
+    """Store `values[row]`, of 16 columns or more, in `operands[to]`. Returns the scale."""
+    last, peaks = values.shape[1] - FLOATS, spread(F(1e-30))
+    for column in range(0, values.shape[1], FLOATS):  # the last vector may overlap the one before
+        peaks = larger(abs(load(values, row, min(column, last))), peaks)
+    peak = largest(peaks)
     factor = F(127) / peak
-    for column in each(width):
-        operands[to, column] = np.int32(values[row, column] * factor + F(_ZERO_POINT + 0.5))
+    for column in range(0, values.shape[1], FLOATS):
+        at = min(column, last)
+        store(operands, to, at, levels(load(values, row, at), factor))
     return peak / F(127)
 
 
-@helper()
-def largest_magnitude(values: np.ndarray, row: int) -> np.float32:
-    # Without their signs, floats order as their bits do, and a maximum of integers vectorises.
-    bits, peak = values.view(np.int32), np.int32(0)
-    for column in range(bits.shape[1]):
-        peak = max(peak, np.int32(bits[row, column] & 0x7FFFFFFF))
-    return np.int32(peak).view(F)
-
-
-@kernel
-def _write_operands(values: np.ndarray, operands: np.ndarray, row_scales: np.ndarray) -> None:
-    for row in range(len(values)):
-        row_scales[row] = write_operand(values, row, operands, row)
-
-
-@kernel
-def _add_scaled(
-    sums: np.ndarray, scales: np.ndarray, row_scales: np.ndarray, bias: np.ndarray, out: np.ndarray
-) -> None:
-    """Add the true products to `bias` or, if that is empty, to `out` itself."""
-    for row in range(len(out)):
-        row_scale = row_scales[row]
-        if len(bias):
-            for column in each(out.shape[1]):
-                out[row, column] = bias[column] + sums[row, column] * scales[column] * row_scale
+@helper
+def write_operand(
+    kind: int, values: np.ndarray, row: int, operands: np.ndarray, to: int
+) -> np.float32:
+    """Store `values[row]` as `operands[to]`, for that kind of matrix. Returns its scale."""
+    if kind == INT8:
+        return quantize_row(values, row, operands, to)
+    for column in range(0, values.shape[1], FLOATS):
+        at = min(column, values.shape[1] - FLOATS)
+        if kind == BFLOAT16:
+            store_bfloat16(operands, to, 2 * at, load(values, row, at))
         else:
-            for column in each(out.shape[1]):
-                out[row, column] += sums[row, column] * scales[column] * row_scale
+            store_float32(operands, to, 4 * at, load(values, row, at))
+    return F(1)
+
+
+def _add_product_in_numpy(
+    matrix: Matrix, rows: np.ndarray, addends: np.ndarray, out: np.ndarray, _: Operands
+) -> None:
+    np.add(addends, numpy_product(matrix)(rows), out=out)
+
+
+@kernel(_add_product_in_numpy)
+def _add_product(
+    matrix: Matrix, rows: Floats2, addends: Floats2, out: Floats2, room: Operands
+) -> None:
+    """`out = addends + rows @ matrix.T`, where `addends` is `out` itself or a single row."""
+    operands, scales, entries = room
+    for first in range(0, len(rows), len(entries)):
+        count = min(len(entries), len(rows) - first)
+        for row in range(count):
+            scales[row] = write_operand(matrix.kind, rows, first + row, operands, row)
+            entries[row] = min(first + row, len(addends) - 1)
+        piece = out[first:]
+        for panel in range(0, len(matrix.weights), PANELS_AT_ONCE):
+            multiply(
+                matrix, operands, scales, count, addends, entries, panel, 1, piece, FLOATS * panel
+            )
 
 
 class TunedLinear:
@@ -181,22 +238,22 @@ class TunedLinear:
     def __init__(
         self, weight: np.ndarray, bias: np.ndarray, widths: Sequence[int], precision: str
     ) -> None:
+        if weight.shape != (len(bias), sum(widths)):
+            raise ValueError(f"Weights of shape {weight.shape} do not fit their layer.")
         blocks = np.split(weight, np.cumsum(widths)[:-1], 1)
-        self._products = [Product(block, precision) for block in blocks]
-        self._bias = bias.astype(F)
+        self._matrices = [packed(block, precision) for block in blocks]
+        self._widths, self._outputs = list(widths), len(bias)
+        self._bias = padded(np.asarray(bias, F)[None], 1, len(self._matrices[0].scales))
 
     def __call__(self, blocks: Sequence[np.ndarray]) -> np.ndarray:
-        out = np.empty((len(blocks[0]), len(self._bias)), F)
-        for start in range(0, len(out), _ROWS_AT_ONCE):
-            piece = out[start : start + _ROWS_AT_ONCE]
-            rows, row_scales, bias = len(piece), np.empty(len(piece), F), self._bias
-            for product, block in zip(self._products, blocks, strict=True):
-                operands = product.zero_operands(rows)
-                _write_operands(
-                    np.ascontiguousarray(block[start : start + rows], F), operands, row_scales
-                )
-                _add_scaled(
-                    product.multiply(operands, rows), product.scales, row_scales, bias, piece
-                )
-                bias = bias[:0]
-        return out
+        count, addends = len(blocks[0]), self._bias
+        out = aligned((count, addends.shape[1]))
+        for matrix, width, block in zip(self._matrices, self._widths, blocks, strict=True):
+            if block.shape != (count, width):
+                raise ValueError(f"Expected vectors of shape {(count, width)}, not {block.shape}.")
+            rows = np.ascontiguousarray(block, F)
+            rows = rows if width >= FLOATS else padded(rows, count, FLOATS)
+            room = Operands.room(matrix, min(count + 1, _ROWS_AT_ONCE))
+            _add_product(matrix, rows, addends, out, room)
+            addends = out
+        return np.ascontiguousarray(out[:, : self._outputs])

@@ -19,6 +19,7 @@ from torch.optim import Optimizer
 from tqdm import tqdm
 
 from stackner.nn.backend import has_bfloat16
+from stackner.nn.training_products import can_train_in_int8, int8_training
 from stackner.storage.model import Model
 from stackner.trainers.checkpoints import TrainingState
 from stackner.trainers.flair_options import LoopOptions
@@ -107,9 +108,8 @@ def fit(model: Model, objective: Objective, settings: Settings, run: Run) -> Pro
         run.log("Resuming from the checkpoint")
     run.log(
         f"Training {sum(map(torch.numel, state.weights)):,} weights with "
-        f"{type(optimizer).__name__} at rate {settings.learning_rate:.3g}, on {model.device}"
-        + " in bfloat16"
-        * has_bfloat16(model.device)
+        f"{type(optimizer).__name__} at rate {settings.learning_rate:.3g}, on {model.device} "
+        f"in {_training_precision(model.device)}"
     )
     while not progress.is_over(settings):
         title, started = _title(len(progress.history), objective), time.perf_counter()
@@ -252,8 +252,21 @@ def _make_optimizer(model: Model, settings: Settings) -> Optimizer:
     return torch.optim.AdamW(groups, **{"betas": (0.9, 0.98), "fused": True} | arguments)
 
 
-def mixed_precision(device: torch.device) -> torch.autocast:
-    return torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))
+def _training_precision(device: torch.device) -> str:
+    """The fastest arithmetic there. With int8, the layers that it does not suit use bfloat16."""
+    if not has_bfloat16(device):
+        return "float32"
+    return "int8" if can_train_in_int8(device) else "bfloat16"
+
+
+@contextmanager
+def mixed_precision(device: torch.device) -> Iterator[None]:
+    precision = _training_precision(device)
+    with (
+        torch.autocast(device.type, torch.bfloat16, enabled=precision != "float32"),
+        int8_training(precision == "int8"),
+    ):
+        yield
 
 
 def _title(round_index: int, objective: Objective) -> str:

@@ -1,0 +1,208 @@
+"""The one generator of matrix products, for AVX-512, AVX2, Arm and any other CPU.
+
+It emits `products.multiply`. A tile is a few rows by a few registers of columns, whose sums stay
+in registers from the first input to the last. CPUs differ only in the tile's shape and in the
+instruction that adds each step's products to the sums.
+"""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import lower_builtin, type_callable
+
+from stackner.runtime import cpu, products
+from stackner.runtime.vector_code import INT8, INT16, INT32, address, call, constant, pick, repeated
+from stackner.runtime.vectors import FLOATS
+
+_SIGNATURE = inspect.signature(products.multiply)
+_FLOAT, _WORD = ir.FloatType(), ir.IntType(64)
+
+
+class _Scheme(NamedTuple):
+    """How to multiply one kind of matrix."""
+
+    stored: Any  # the type of one column's weights for one step
+    summed: Any  # the type of the sums
+    add_products: Callable[[Any, Any, Any, Any], Any]  # builder, sums, operands, weights
+    rows: int = 6
+
+
+def _register_lanes() -> int:
+    return 16 if cpu.has("avx512f") else 8 if cpu.has("avx2") else 4
+
+
+def _as(builder: Any, vector: Any, element: Any, per_lane: int = 1) -> Any:
+    return builder.bitcast(vector, ir.VectorType(element, vector.type.count * per_lane))
+
+
+def _vnni(builder: Any, sums: Any, operands: Any, weights: Any) -> Any:
+    name = f"llvm.x86.avx512.vpdpbusd.{32 * sums.type.count}"
+    return call(builder, name, sums.type, sums, operands, weights)
+
+
+def _avx2(builder: Any, sums: Any, operands: Any, weights: Any) -> Any:
+    """Adds pairs in 16 bits, which is exact for the weights that `products` makes."""
+    count = 2 * sums.type.count
+    names = {
+        16: ("avx2.pmadd.ub.sw", "avx2.pmadd.wd"),
+        32: ("avx512.pmaddubs.w.512", "avx512.pmaddw.d.512"),
+    }
+    in_pairs, in_fours = (f"llvm.x86.{name}" for name in names[count])
+    factors = (_as(builder, each, INT8, 4) for each in (operands, weights))
+    pairs = call(builder, in_pairs, ir.VectorType(INT16, count), *factors)
+    return builder.add(sums, call(builder, in_fours, sums.type, pairs, constant(INT16, count, 1)))
+
+
+def _arm(builder: Any, sums: Any, operands: Any, weights: Any) -> Any:
+    factors = (_as(builder, each, INT8, 4) for each in (operands, weights))
+    return call(builder, "llvm.aarch64.neon.sdot.v4i32.v16i8", sums.type, sums, *factors)
+
+
+def _portable(builder: Any, sums: Any, operands: Any, weights: Any) -> Any:
+    count = 4 * sums.type.count
+    wide = ir.VectorType(INT32, count)
+    terms = builder.mul(
+        builder.zext(_as(builder, operands, INT8, 4), wide),
+        builder.sext(_as(builder, weights, INT8, 4), wide),
+    )
+    for first in range(4):
+        sums = builder.add(sums, pick(builder, terms, range(first, count, 4)))
+    return sums
+
+
+def _float32(builder: Any, sums: Any, operands: Any, weights: Any) -> Any:
+    if weights.type.element == INT16:
+        weights = builder.sitofp(weights, sums.type)
+    name = f"llvm.fmuladd.v{sums.type.count}f32"
+    return call(builder, name, sums.type, _as(builder, operands, _FLOAT), weights, sums)
+
+
+def _bfloat16(builder: Any, sums: Any, operands: Any, weights: Any) -> Any:
+    return call(builder, "llvm.x86.avx512bf16.dpbf16ps.512", sums.type, sums, operands, weights)
+
+
+def _schemes() -> dict[int, _Scheme]:
+    if cpu.has("avx512vnni") or (cpu.has("avxvnni") and not cpu.has("avx512f")):
+        int8 = _Scheme(INT32, INT32, _vnni)
+    elif cpu.has("avx2"):
+        int8 = _Scheme(INT32, INT32, _avx2, rows=4)  # its steps need registers of their own
+    else:
+        int8 = _Scheme(INT32, INT32, _arm if cpu.has("dotprod") else _portable)
+    schemes = {
+        products.INT8: int8,
+        products.FLOAT32: _Scheme(_FLOAT, _FLOAT, _float32),
+        products.INT16: _Scheme(INT16, _FLOAT, _float32),
+    }
+    if cpu.has("avx512bf16"):
+        schemes[products.BFLOAT16] = _Scheme(INT32, _FLOAT, _bfloat16)
+    return schemes
+
+
+class _Product:
+    """Emits one call of `multiply`, whose arguments it knows by name."""
+
+    def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
+        self.context, self.builder = context, builder
+        names = _SIGNATURE.parameters
+        self.kinds = dict(zip(names, signature.args, strict=True))
+        self.values = dict(zip(names, values, strict=True))
+        for index, name in enumerate(products.Matrix._fields):
+            self.kinds[name] = signature.args[0][index]
+            self.values[name] = builder.extract_value(values[0], index)
+
+    def emit(self) -> None:
+        builder, values = self.builder, self.values
+        # A tile is four panels wide in 512-bit registers, and one in narrower ones.
+        panels = products.PANELS_AT_ONCE if _register_lanes() == FLOATS else 1
+        for kind, scheme in _schemes().items():
+            is_this_kind = builder.icmp_signed("==", values["kind"], _WORD(kind))
+            with (
+                builder.if_then(is_this_kind),
+                self._range(0, products.PANELS_AT_ONCE, panels) as (first, _),
+            ):
+                done = _WORD(0)
+                for rows in (scheme.rows, 2, 1):
+                    stop = builder.sub(values["rows"], builder.urem(values["rows"], _WORD(rows)))
+                    with self._range(done, stop, rows) as (row, _):
+                        self._tile(
+                            scheme, [self._at(row, plus=r) for r in range(rows)], first, panels
+                        )
+                    done = stop
+
+    def _tile(self, scheme: _Scheme, rows: list[Any], first: Any, panels: int) -> None:
+        builder, values, lanes = self.builder, self.values, _register_lanes()
+        stored, summed, floats = (ir.VectorType(each, lanes) for each in (*scheme[:2], _FLOAT))
+        starts, columns, places = [], [], []  # for each register: its weights, in and out
+        for nth in (self._at(first, plus=offset) for offset in range(panels)):
+            panel = builder.add(values["panel"], builder.mul(nth, values["stride"]))
+            for lane in range(0, FLOATS, lanes):
+                start = self._address("weights", stored, panel, _WORD(0))
+                starts.append(builder.gep(start, [_WORD(lane // lanes)]))
+                columns.append(self._at(panel, FLOATS, lane))
+                places.append(builder.add(values["column"], self._at(nth, FLOATS, lane)))
+        has_offsets = scheme.summed == INT32 and not cpu.has("dotprod")
+        zeros = [
+            self._load("offsets", summed, each) if has_offsets else summed(None) for each in columns
+        ]
+        sums = [[cgutils.alloca_once_value(builder, zero) for zero in zeros] for _ in rows]
+        entries = [self._load("entries", _WORD, row) for row in rows]
+        addends = [
+            [self._address("addends", floats, entry, each) for each in columns] for entry in entries
+        ]
+        for own in addends:  # seldom in the cache, but they can arrive while the loop runs
+            for addend in own[:: FLOATS // lanes]:
+                line = builder.bitcast(addend, INT8.as_pointer())
+                call(builder, "llvm.prefetch.p0", ir.VoidType(), line, INT32(0), INT32(3), INT32(1))
+
+        with cgutils.for_range(builder, values["steps"]) as loop:
+            step = self._at(loop.index, FLOATS // lanes)
+            weights = [builder.load(builder.gep(start, [step]), align=1) for start in starts]
+            for row, own in zip(rows, sums, strict=True):
+                word = self._load("operands", INT32, row, self._at(loop.index, 4))
+                operands = repeated(builder, word, lanes)
+                for total, weight in zip(own, weights, strict=True):
+                    added = scheme.add_products(builder, builder.load(total), operands, weight)
+                    builder.store(added, total)
+
+        scales = [self._load("scales", floats, column) for column in columns]
+        for row, own, own_addends in zip(rows, sums, addends, strict=True):
+            row_scale = repeated(builder, self._load("row_scales", _FLOAT, row), lanes)
+            for total, scale, addend, place in zip(own, scales, own_addends, places, strict=True):
+                result = builder.load(total)
+                if scheme.summed == INT32:
+                    result = builder.sitofp(result, floats)
+                result = builder.fmul(builder.fmul(result, scale), row_scale)
+                result = builder.fadd(builder.load(addend, align=1), result)
+                builder.store(result, self._address("out", floats, row, place), align=1)
+
+    def _range(self, *bounds: Any) -> Any:
+        words = (_WORD(each) if isinstance(each, int) else each for each in bounds)
+        return cgutils.for_range_slice(self.builder, *words)
+
+    def _at(self, index: Any, times: int = 1, plus: int = 0) -> Any:
+        return self.builder.add(self.builder.mul(index, _WORD(times)), _WORD(plus))
+
+    def _address(self, name: str, of: Any, *indices: Any) -> Any:
+        return address(self.context, self.builder, self.kinds[name], self.values[name], indices, of)
+
+    def _load(self, name: str, of: Any, *indices: Any) -> Any:
+        return self.builder.load(self._address(name, of, *indices), align=1)
+
+
+@type_callable(products.multiply)
+def _type_multiply(_: Any) -> Any:
+    def typer(*_: Any) -> Any:
+        return types.void
+
+    typer.pysig = _SIGNATURE  # type: ignore[attr-defined]
+    return typer
+
+
+@lower_builtin(products.multiply, types.VarArg(types.Any))
+def _lower_multiply(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    _Product(context, builder, signature, values).emit()
+    return context.get_dummy_value()

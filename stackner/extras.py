@@ -1,8 +1,6 @@
 """Optional libraries, with an error that names the extra to install."""
 
 import importlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from stackner.errors import MissingExtraError
@@ -18,23 +16,14 @@ def import_extra(module: str, extra: str, purpose: str) -> Any:
         ) from error
 
 
-@contextmanager
-def beyond_slim(purpose: str) -> Iterator[None]:
-    """For a block that imports a library which only the whole install has."""
+def require_torch(purpose: str) -> None:
     try:
-        yield
-    except MissingExtraError:
-        raise
+        importlib.import_module("torch")
     except ImportError as error:
         raise MissingExtraError(
-            f"{purpose} needs {error.name or 'torch'}, which the slim install leaves out. Install "
-            "the whole package from the stackner folder with: pip install ."
+            f"{purpose} needs torch, which the slim install leaves out. Install the whole "
+            "package from the stackner folder with: pip install ."
         ) from error
-
-
-def require_torch(purpose: str) -> None:
-    with beyond_slim(purpose):
-        importlib.import_module("torch")
 
 
 def cpu_device() -> Any:

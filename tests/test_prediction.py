@@ -174,7 +174,7 @@ def test_auto_needs_a_recorded_check_and_a_fit_cpu(int8_score, expected, monkeyp
         model.facts.int8_check = Int8Check(0.9, int8_score)
     model.save(tmp_path / "model")
     assert SequenceTagger.load(tmp_path / "model").precision == expected
-    monkeypatch.setattr("stackner.models.classifier.has_int8", lambda: False)
+    monkeypatch.setattr("stackner.models.tuned_model.has_int8", lambda: False)
     assert SequenceTagger.load(tmp_path / "model").precision == "float32"
 
 
@@ -239,6 +239,9 @@ def test_the_cells_between_tabs_are_read_apart(tag_format):
     model, cells = opinionated_tagger(tag_format=tag_format), random_sentences(20, longest=4)
     row = Sentence("\t".join(cell.text for cell in cells), use_tokenizer=False)
     model.predict([row, Sentence("\t"), *cells])
+    assert predictions(model, [Sentence("Bank of\n\tArden")]) == predictions(
+        model, [Sentence("Bank of Arden")]
+    )
     assert [(span.text, span.tag) for span in row.get_spans()] == [
         (span.text, span.tag) for cell in cells for span in cell.get_spans()
     ]

@@ -1,35 +1,30 @@
-"""What taggers and text classifiers share: loading, precision, predicting and scoring."""
+"""What taggers and text classifiers share: loading, predicting and scoring."""
 
-import copy
 import functools
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from stackner.data import Document, Sentence
-from stackner.data.batch import Batch, as_sentences
+from stackner.data.batch import as_sentences
 from stackner.data.context import documents_of
 from stackner.data.corpus import require_layer
 from stackner.data.sentence import require_text
 from stackner.data.streams import windows
 from stackner.evaluation.metrics import Result, Scores, micro_f1
 from stackner.files import PathLike, writing_text
-from stackner.models.lazy_network import LazyNetwork, default_device, torch_side
+from stackner.models.lazy_network import default_device
 from stackner.models.loading import load_as
-from stackner.runtime.embeddings import NeedsTorch
-from stackner.runtime.prediction import Decoder, Network, Prediction, above
+from stackner.models.tuned_model import TunedModel
+from stackner.runtime.prediction import Prediction, above
 from stackner.runtime.predictor import Predictor
-from stackner.runtime.products import has_int8
-from stackner.runtime.threads import calling_torch, core_count, map_in_threads, worker_count
+from stackner.runtime.threads import core_count, map_in_threads, worker_count
 from stackner.runtime.workload import share_out
 from stackner.schemes import TokenSpan
-from stackner.storage.description import Part
 from stackner.storage.facts import Int8Check
-from stackner.storage.saveable import Saveable
-from stackner.storage.store import naming
 from stackner.views.errors import ErrorView
 
 if TYPE_CHECKING:
@@ -37,29 +32,15 @@ if TYPE_CHECKING:
 
     from stackner.rules import Rules
 
-PRECISIONS = ("auto", "float32", "bfloat16", "int8")
-
 Self = TypeVar("Self", bound="Classifier")
 Matches = list[list[TokenSpan]]  # those of rules, in each sentence
 
 
-class _Prepared(NamedTuple):
-    """A predictor, and all that it was made from."""
-
-    predictor: Predictor
-    choices: tuple[Any, ...]
-    network: Any
-    watch: Any
-
-
-class Classifier(LazyNetwork):
+class Classifier(TunedModel):
     """A tagger or a text classifier. It scores rows: one per token, or one per sentence."""
 
     label_type: str
-    splits_sentences: bool  # whether `tag` cuts a text into sentences
     tokenization = "conll"
-    _requested_precision = "auto"
-    _prepared: _Prepared | None = None
 
     @classmethod
     def load(
@@ -70,36 +51,6 @@ class Classifier(LazyNetwork):
     ) -> Self:
         """Load a bundled name such as `"ner"`, a file, a training folder or a hub id."""
         return load_as(cls, source, device=device or default_device(), precision=precision)
-
-    def get_ready(self, path: PathLike, device: Any = None, precision: str = "auto") -> None:
-        """Check the arrays against the description, and prepare what forked workers will share."""
-        if str(device) not in ("None", "cpu"):
-            self.to(torch_side(f"The device {str(device)!r}").checked_device(device))
-        self.to(device).precision = precision
-        if self._stored is not None:
-            with naming(path):
-                self._predictor()
-
-    @property
-    def precision(self) -> str:
-        """The arithmetic that prediction uses. Set it to any value that `load` takes."""
-        if (requested := self._requested_precision) != "auto":
-            return requested
-        check = self.facts.int8_check
-        return "int8" if check and check.is_passed and self._can_use_int8() else "float32"
-
-    @precision.setter
-    def precision(self, precision: str) -> None:
-        if precision not in PRECISIONS:
-            raise ValueError(f"Unknown precision {precision!r}. Use {', '.join(PRECISIONS)}.")
-        if precision == "int8" and not self._can_use_int8():
-            raise ValueError(
-                'int8 needs a CPU with AVX2 or Arm\'s dot products. Use precision="auto".'
-            )
-        self._requested_precision = precision
-
-    def _can_use_int8(self) -> bool:
-        return self._is_on_cpu and has_int8()
 
     def predict(
         self,
@@ -291,49 +242,6 @@ class Classifier(LazyNetwork):
         self.facts.int8_check = check = Int8Check(*scores, sum(map(len, reference)))
         return check
 
-    def _predictor(self, precision: str | None = None) -> Predictor:
-        """For the model as it is now. The last one serves until anything it rests on changes."""
-        precision, last = precision or self.precision, self._prepared
-        if (
-            last is not None
-            and last.choices == (precision, *self._decoding_choices())
-            and last.network is self._network
-            and (last.watch is None or last.watch.is_unchanged())
-        ):
-            return last.predictor
-        model = copy.copy(self)  # other threads may change the original meanwhile
-        if not model._is_on_cpu or type(self).forward is not LazyNetwork.forward:
-            return model._plain_predictor(precision)
-        network = None if model._stored else model._network
-        watch = None if network is None else torch_side().Watch(network)
-        part = Saveable.as_part(model)
-        part.live = network
-        try:
-            with calling_torch():
-                score, reads_context = model._tuned_network(part, precision)
-        except NeedsTorch as needs:
-            torch_side(f"This model's {needs}")
-            self.network  # noqa: B018
-            return self._predictor(precision)
-        predictor = Predictor(score, model.decoder(), self.splits_sentences, reads_context, True)
-        choices = (precision, *model._decoding_choices())
-        self._prepared = _Prepared(predictor, choices, network, watch)
-        return predictor
-
-    def _plain_predictor(self, precision: str) -> Predictor:
-        """Through `forward`, for a GPU or a subclass that has its own. It changes this copy."""
-        self._network = network = self.network.without_dropout()  # type: ignore[operator]
-
-        def score(batch: Batch) -> np.ndarray:
-            with network.predicting(precision):
-                return self(batch).float().numpy(force=True)
-
-        reads_context = self.embeddings.reads_context
-        return Predictor(score, self.decoder(), self.splits_sentences, reads_context, False)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_prepared": None}
-
     def __repr__(self) -> str:
         return f"{type(self).__name__} of {self.label_type!r}: {', '.join(self.label_names)}"
 
@@ -362,19 +270,7 @@ class Classifier(LazyNetwork):
         """Summed over rows. `targets` is `[rows]` indices or `[rows, outputs]` probabilities."""
         raise NotImplementedError
 
-    def decoder(self) -> Decoder:
-        """A function from scores and the sentences' lengths to predictions, for these weights."""
-        raise NotImplementedError
-
     def _scores(self, compared: ErrorView) -> Scores:
-        raise NotImplementedError
-
-    def _decoding_choices(self) -> tuple[Any, ...]:
-        """The attributes that `decoder` reads."""
-        raise NotImplementedError
-
-    def _tuned_network(self, part: Part, precision: str) -> tuple[Network, bool]:
-        """And whether it reads beyond a sentence."""
         raise NotImplementedError
 
     def _annotate(

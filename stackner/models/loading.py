@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from stackner.errors import ModelError, NotFoundError
-from stackner.extras import beyond_slim, require_torch
+from stackner.extras import require_torch
 from stackner.files import PathLike
 from stackner.storage.bundled import BUNDLED, BUNDLED_FOLDER, LANGUAGE_MODELS, bundled_files
 from stackner.storage.model import Model
@@ -86,9 +86,8 @@ def _find(source: PathLike) -> Path:
 
     from stackner.storage import downloads
 
-    with beyond_slim(f"{source} is not a file, and looking for it on the hub"):
-        if isinstance(source, str) and (fetched := downloads.fetch(source)):
-            return _in_folder(fetched) if fetched.is_dir() else fetched
+    if isinstance(source, str) and (fetched := downloads.fetch(source)):
+        return _in_folder(fetched) if fetched.is_dir() else fetched
     raise NotFoundError(
         f"{str(source)!r} is neither a file nor a known model. Check the path, or use a hub id, "
         f"a short name of Flair's or one of: {', '.join(bundled)}."

@@ -208,8 +208,9 @@ class SequenceTagger(Classifier):
                 predictor.revise(found, swayed)
             for at, sentence in enumerate(sentences):
                 # An imported model keeps to the spans that its own library gives.
-                if "\t" in sentence.text and sentence.words and type(self.tagset) is TagSet:
-                    found[at] = constraints.read_by_cell(sentence, matches[at], read)
+                if "\t" in sentence.text and type(self.tagset) is TagSet:
+                    if len(cells := constraints.cells_of(sentence)) > 1:
+                        found[at] = constraints.read_by_cell(sentence, cells, matches[at], read)
         for at, spans in enumerate(matches):
             if spans:
                 found[at] = constraints.with_matches(found[at], spans)

@@ -17,19 +17,19 @@ _RULED_OUT = -100.0
 
 
 def cells_of(sentence: Sentence) -> list[tuple[int, int]]:
-    """The ranges of tokens between its tabs."""
-    text, starts = sentence.text, sentence.starts
-    cuts = [at for at in range(1, len(starts)) if "\t" in text[starts[at - 1] : starts[at]]]
-    return list(pairwise([0, *cuts, len(starts)]))
+    """The ranges of tokens between its tabs. One that indents a wrapped line does not count."""
+    gaps = enumerate((sentence.text[a:b] for a, b in pairwise(sentence.starts)), 1)
+    cuts = [at for at, gap in gaps if "\t" in gap and "\n" not in gap]
+    return list(pairwise([0, *cuts, len(sentence)]))
 
 
 def read_by_cell(
     sentence: Sentence,
+    cells: list[tuple[int, int]],
     taken: list[TokenSpan],
     read: Callable[[list[Sentence], list[list[TokenSpan]]], list[Prediction]],
 ) -> Prediction:
     """What `read` makes of the cells, given each as a sentence with its share of `taken`."""
-    cells = cells_of(sentence)
     shares = [
         [(max(a, first) - first, b - first, kind) for a, b, kind in taken if a < stop and b > first]
         for first, stop in cells

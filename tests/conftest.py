@@ -7,9 +7,16 @@ import pytest
 import torch
 
 from stackner import ColumnCorpus, SequenceTagger
+from stackner.runtime.jit import wait_for_kernels
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "resources" / "samples"
+
+
+@pytest.fixture(autouse=True, scope="session")
+def compiled():
+    """So that no test runs half in NumPy and half compiled."""
+    wait_for_kernels()
 
 
 @pytest.fixture(autouse=True)

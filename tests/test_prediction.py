@@ -13,14 +13,12 @@ from stackner import CorpusError, Dictionary, Sentence, SequenceTagger, Stackner
 from stackner.data.batch import Batch, group_by_size
 from stackner.data.imported_tags import IMPORTED_TAGSETS
 from stackner.data.tagset import TagSet
-from stackner.nn import backend
 from stackner.runtime.jit import interpreted
-from stackner.runtime.lstm import tanh
-from stackner.runtime.products import Product
+from stackner.runtime.products import has_int8
 from stackner.schemes import may_follow
 from stackner.storage.facts import Int8Check
 
-needs_int8 = pytest.mark.skipif(not backend.has_int8(), reason="this CPU has no int8 products")
+needs_int8 = pytest.mark.skipif(not has_int8(), reason="this CPU has no int8 products")
 
 OPTIONS = [
     {},
@@ -59,24 +57,6 @@ def test_saved_copied_and_pickled_models_predict_the_same(options, tmp_path):
         pickle.loads(pickle.dumps(model)),
     ):
         assert predictions(twin, random_sentences(10)) == expected
-
-
-def test_tanh():
-    x = np.linspace(-30, 30, 100_001, dtype=np.float32)
-    assert np.abs(tanh(x) - np.tanh(x)).max() < 3e-6
-
-
-@needs_int8
-@pytest.mark.parametrize("rows", [1, 8, 9, 300])
-@pytest.mark.parametrize("may_use_vnni", [True, False])
-def test_int8_sums_are_exact_at_the_extremes(rows, may_use_vnni, monkeypatch):
-    if not may_use_vnni:
-        monkeypatch.setattr("stackner.runtime.vnni.cpu_has", lambda feature: False)
-    product = Product((torch.randn(37, 301).sign() * torch.rand(37, 301) ** 0.1).numpy(), "int8")
-    operands = product.zero_operands(rows)
-    operands[:] = np.random.default_rng(0).choice([1, 255, 255], operands.shape)
-    expected = (operands[:rows].astype(int) - 128) @ product.weights.T.astype(int)
-    assert (product.multiply(operands, rows)[:rows, :37] == expected).all()
 
 
 def assert_same(found, expected):

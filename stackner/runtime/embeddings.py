@@ -7,7 +7,8 @@ import numpy as np
 
 from stackner.data.batch import Batch
 from stackner.runtime.characters import read_sentences, read_words
-from stackner.runtime.lstm import Affine, LSTMWeights, TunedCharacterModel
+from stackner.runtime.lstm import LSTMWeights, TunedCharacterModel
+from stackner.runtime.products import Affine
 from stackner.runtime.threads import calling_torch
 from stackner.runtime.word_pieces import PieceMatcher, checked_length, word_vectors
 from stackner.runtime.word_pools import POOLINGS, with_pools

@@ -9,8 +9,6 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from stackner.runtime.jit import is_interpreted
-
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -46,7 +44,7 @@ def _container_cores() -> int | None:
 
 def worker_count() -> int:
     """The threads that one call may use: one inside a worker."""
-    return 1 if is_interpreted() or _is_worker() else _most_workers or core_count()
+    return 1 if _is_worker() else _most_workers or core_count()
 
 
 def map_in_threads(

@@ -97,6 +97,13 @@ LAYOUTS = {
             }
         }
     ),
+    "span-rows.csv": table(["text", "start", "end", "label"], *[(TEXT, *x) for x in MARKS]),
+    "unnamed.csv": table(["id", "body", "label"], ["a1", TEXT, MARKS]),
+    "word-pairs.json": json.dumps([list(zip(WORDS, TAGS, strict=True))]),
+    "lengths.jsonl": lines(
+        {"text": TEXT, "entities": [{"offset": a, "length": b - a, "type": c} for a, b, c in MARKS]}
+    ),
+    "three.txt": "Mira PER NNP\nHolt PER NNP\nleft O VBD\nOslo LOC NNP\n",
     "middle.txt": "Mira B-PER\nHolt M-PER\nleft O\nOslo S-LOC\n",
     "dotted.txt": "Mira B.PER\nHolt I.PER\nleft O\nOslo B.LOC\n",
     "suffix.csv": "word,tag\nMira,PER_B\nHolt,PER_I\nleft,O\nOslo,LOC_B\n",
@@ -108,6 +115,17 @@ LAYOUTS = {
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_their_siblings(name, tmp_path):
     assert names(read(tmp_path, name, LAYOUTS[name])) == EXPECTED
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_damage_to_them_gives_a_result_or_a_clear_error(name, tmp_path):
+    rng, content = random.Random(name), LAYOUTS[name]
+    for _ in range(30):
+        at, junk = rng.randrange(len(content)), rng.choice(["", "null", "[]", *'\n ",:{}[]9'])
+        try:
+            read(tmp_path, name, content[:at] + junk + content[at + rng.choice([0, 1, 4]) :])
+        except CorpusError as error:
+            assert name in str(error)
 
 
 def test_a_docbin(tmp_path):
@@ -160,6 +178,13 @@ SHIFTED = lines({"text": TEXT + " today", "label": [(a + 1, b + 2, c) for a, b, 
         ("a.txt", "__label__B-PER,O Mira left\n", "sequence of tags"),
         ("a.tsv", "A fine film\tgood\nA dull film\tbad\n", "whole text"),
         ("a.jsonl", SHIFTED, "line 1: 2 of 2 spans cut a word"),
+        ("a.txt", "Mira/B-PER Holt/I-PER\nin/O Oslo/B-LOC\n", "joined to their words"),
+        ("a.json", json.dumps([["Mira Holt", "B-PER"], ["left it", "O"]]), "for their class"),
+        (
+            "a.csv",
+            table(["text", "name", "label"], [TEXT, "Holt", "P"], [TEXT, "Oslo", "L"]),
+            "recur",
+        ),
         ("a.txt", "Mira 1\nleft 0\n", "tag_names"),
         ("a.csv", table(["text", "label"], [TEXT, "[[0, 9, 'PER']"]), "line 2.*not a whole list"),
         ("a.csv", table(["text", "tags"], [TEXT, "B-PER O O"]), "line 2.*3 tags for 4 tokens"),

@@ -11,6 +11,7 @@ import regex
 from stackner.data.sentence import Source
 from stackner.datasets.job import ReadJob
 from stackner.datasets.offsets import Mark
+from stackner.errors import CorpusError
 from stackner.text.tokenizer import Offsets
 
 # Scripts that put no space after a name show no word edges.
@@ -34,6 +35,7 @@ class MarkedText:
     marks: list[Mark] = field(default_factory=list)
     tokens: Offsets | None = None
     counting: "Counting | None" = None  # the likeliest one, if the record's layout tells
+    has_only_tokens: bool = False  # so that `text` is not the file's, but made from them
     fields: dict[str, Any] = field(default_factory=dict)
 
 
@@ -109,7 +111,19 @@ _COUNTINGS = (*_UNITS, inclusive_ends, token_ranges, inclusive_token_ranges)
 def recount(records: Sequence[MarkedText], job: ReadJob) -> list[bool]:
     """Turn every mark into code points. Tells for each record whether all its marks then fit."""
     marked = [record for record in records if record.marks]
-    chosen = _best_counting(marked, job)
+    if marked and all(record.has_only_tokens and not record.counting for record in marked):
+        gains: dict[Counting, int] = {
+            counting: -sum(_misfits(record, counting(record) or record.marks) for record in marked)
+            for counting in (token_ranges, inclusive_token_ranges, code_points)
+        }
+    else:
+        gains = _gains(marked, job)
+    chosen = max(gains, key=gains.__getitem__, default=_as_given)
+    if chosen is token_ranges and gains.get(inclusive_token_ranges) == gains[chosen]:
+        raise CorpusError(
+            f"{marked[0].source}: the spans count tokens, but do not show whether `end` is a "
+            "span's last token or the next. Give each span its `text`, or character offsets."
+        )
     return [not record.marks or _apply(record, chosen, job) for record in records]
 
 
@@ -117,8 +131,8 @@ def _as_given(record: MarkedText) -> list[Mark]:
     return (record.counting or code_points)(record) or record.marks
 
 
-def _best_counting(records: list[MarkedText], job: ReadJob) -> Counting:
-    """Another counting wins if it mends most of the misfits among the spans that it moves."""
+def _gains(records: list[MarkedText], job: ReadJob) -> dict[Counting, int]:
+    """The misfits that each other counting mends, if that is most among the spans that it moves."""
     given = [_as_given(record) for record in records]
     gains: dict[Counting, int] = {}
     has_misfits = any(map(_misfits, records, given))
@@ -135,13 +149,7 @@ def _best_counting(records: list[MarkedText], job: ReadJob) -> Counting:
             gains[counting] = before - after
         elif counting is utf_16 and is_doubtful and not after:
             job.notes["files whose spans fit whether an emoji counts as one (assumed) or two"] += 1
-    best = max(gains, key=gains.__getitem__, default=_as_given)
-    if best is token_ranges and gains.get(inclusive_token_ranges) == gains[best]:
-        job.report(
-            f"{records[0].source}: the spans count tokens, but do not show whether `end` is a "
-            "span's last token or the next. Give each span its `text`, or character offsets."
-        )
-    return best
+    return gains
 
 
 def _apply(record: MarkedText, counting: Counting, job: ReadJob) -> bool:

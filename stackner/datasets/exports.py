@@ -11,14 +11,16 @@ from stackner.datasets import names
 from stackner.datasets.job import ReadJob
 from stackner.datasets.json_files import parse_json
 from stackner.datasets.tables import plain_name
+from stackner.datasets.tags import is_tag
 from stackner.errors import CorpusError
 
 Fields = dict[str, Any]
 
-# How a cell of Label Studio's spans starts.
-STUDIO_SPANS = re.compile(r"""\[\{["'](start|end)""")
+# How a cell that lists spans starts.
+LISTED_SPANS = re.compile(r"""\[(\{["'](start|end)|[\[(]\d+, ?\d+, ?["'])""")
 _LONGEST_LITERAL = 5_000_000
 _STARTS_LITERAL = re.compile(r"""\s*(\[\s*[\[({'"\d\]-]|\{\s*['"}]|\(\s*[(\['"]|\(\d+,)""")
+_OFFSETS = re.compile(r"([0-9]{1,9})(?:\.0)? +([0-9]{1,9})(?:\.0)?|")
 _ITEM = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?\d+"""
 # How numpy prints an array, and so how pandas saves one: with no commas.
 _ARRAY = re.compile(rf"\[\s*(?:(?:{_ITEM})\s+)+(?:{_ITEM})\s*\]")
@@ -93,8 +95,29 @@ def flat_records(value: Any, job: ReadJob) -> Iterator[Fields]:
         yield value
 
 
+def joined_span_rows(values: list[tuple[int, Any]]) -> list[tuple[int, Any]]:
+    """Rows of `text,start,end,label` as a record for each text; other records as they are."""
+    records: dict[str, tuple[int, Fields]] = {}
+    fitting = 0
+    for line, value in values:
+        row = {plain_name(key): cell for key, cell in value.items()} if type(value) is dict else {}
+        texts = [row[name] for name in names.TEXT if isinstance(row.get(name), str)]
+        offsets = _OFFSETS.fullmatch(f"{row.get('start')} {row.get('end')}".strip())
+        if not texts or not offsets or isinstance(row.get("spans"), list):
+            return values
+        text = max(texts, key=len)  # a shorter one is the span's
+        spans = records.setdefault(text, (line, {"text": text, "spans": []}))[1]["spans"]
+        if offsets[0]:
+            spans.append({key: cell for key, cell in row.items() if cell is not text})
+            start, end = map(int, offsets.groups())
+            fitting += 1 if len(text) >= end or len(text) == end - start else -1
+    return list(records.values()) if fitting > 0 else values  # or they are times in a recording
+
+
 def _from_list(value: list[Any]) -> Fields:
-    """spaCy's `[text, {"entities": …}]`, or a text and its labels."""
+    """spaCy's `[text, {"entities": …}]`, a text and its labels, or `[word, tag]` pairs."""
+    if value and all(isinstance(row, list) and row[1:] and is_tag(str(row[-1])) for row in value):
+        return {"tokens": [row[0] for row in value], "tags": [row[-1] for row in value]}
     if len(value) != 2:
         raise BadRecord(f"{str(value)[:60]} is not a pair of a text and its labels.")
     text, labels = value
@@ -157,7 +180,7 @@ def carried_fields(fields: Mapping[str, Any], text: str) -> Fields:
 
 
 def text_field(fields: Fields, quotes: list[Any], name: str = "") -> str:
-    """Which field was annotated: by the texts that its spans quote, and then by its name."""
+    """Which field was annotated: by what its spans quote, by its name, or as the only prose."""
     texts = {key: value for key, value in fields.items() if isinstance(value, str)}
     first_words = [
         word for quote in quotes for word in str(quote or "").split("\\n")[0].split()[:1]
@@ -167,8 +190,9 @@ def text_field(fields: Fields, quotes: list[Any], name: str = "") -> str:
     for wanted in (plain_name(name), *names.TEXT):
         if wanted in plain:
             return plain[wanted]
-    if len(plain) == 1:
-        return next(iter(plain.values()))
+    worded = [key for key in plain.values() if " " in texts[key].strip()] or list(plain.values())
+    if len(worded) == 1:
+        return worded[0]
     raise BadRecord(
         f"no field is clearly the text, among {', '.join(map(repr, fields)) or 'none'}. Name it "
         "`text`."

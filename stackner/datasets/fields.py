@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from stackner.data.sentence import Source
 from stackner.datasets import countings, names
 from stackner.datasets.countings import MarkedText
-from stackner.datasets.exports import STUDIO_SPANS, BadRecord, Fields, parsed, text_field
+from stackner.datasets.exports import LISTED_SPANS, BadRecord, Fields, parsed, text_field
 from stackner.datasets.json_files import Number
 from stackner.datasets.offsets import Mark
 from stackner.datasets.tables import plain_name
@@ -16,10 +16,10 @@ from stackner.datasets.tags import is_span_tag, is_tag
 from stackner.errors import CorpusError
 from stackner.text.tokenizer import Offsets, locate, token_offsets
 
-_STARTS = ("start", "startoffset", "startpos", "startchar", "startindex", "begin", "beginoffset")
+_STARTS = "start startoffset startpos startchar startindex begin beginoffset offset".split()
 _ENDS = ("end", "endoffset", "endpos", "endchar", "endindex")
-_TYPES = ("label", "labels", "entitygroup", "type", "entitytype", "tag", "entity", "value")
-_SPAN_KEYS = {*_STARTS, *_ENDS, *_TYPES, "text", "score", "tokenstart", "tokenend"}
+_TYPES = "label labels entitygroup type entitytype category tag entity value".split()
+_SPAN_KEYS = {*_STARTS, *_ENDS, *_TYPES, "length", "text", "score", "tokenstart", "tokenend"}
 _SAMPLED_RECORDS = 1000
 _LINK = re.compile(r"(?:(?:s3|gs|azure-blob)://|/data/)\S+|https?://\S+\.txt(?:\?\S*)?")
 
@@ -30,6 +30,7 @@ class Record(MarkedText):
     token_labels: list[tuple[int, str, float]] = field(default_factory=list)  # by their starts
     classes: dict[str, float] = field(default_factory=dict)
     denied: set[str] = field(default_factory=set)  # classes that the text is said not to have
+    is_labelled: bool = False  # if only with an empty list
     answer: str | None = None  # Prodigy's
 
 
@@ -48,7 +49,7 @@ def plain_fields(fields: Fields, layer: str) -> Fields:
         name = plain_name(key)
         if value is None or value != value or (name in plain and key != name):  # NaN is pandas'
             continue
-        if name in listed or (isinstance(value, str) and STUDIO_SPANS.match(value)):
+        if name in listed or (isinstance(value, str) and LISTED_SPANS.match(value)):
             value = parsed(value)
         if isinstance(value, dict) and "entities" in value:  # spaCy's annotations
             value = value["entities"]
@@ -125,13 +126,14 @@ def read_record(fields: Fields, plain: Fields, layout: Layout, source: Source) -
     record, used = Record("", source), {layout.tags, *layout.labels, *names.WORDS, "offsets"}
     for name in layout.labels:
         _add_labels(record, plain.get(name, ""), name)
+        record.is_labelled |= bool(record.classes) or isinstance(plain.get(name), list | dict)
     tokens = _first(plain, *names.WORDS, default=None)
     if isinstance(tokens, int | float):  # a count
         tokens, used = None, used - set(names.WORDS)
     tokens = tokens.split() if isinstance(tokens, str) else tokens
     if tokens is not None and not any(isinstance(plain.get(name), str) for name in names.TEXT):
         tokens = [_typed(word, str) for word in tokens]
-        record.text = " ".join(tokens)
+        record.text, record.has_only_tokens = " ".join(tokens), True
     else:
         texts = {key: value for key, value in fields.items() if plain_name(key) not in used}
         key = text_field(texts, [mark.text for mark in record.marks])
@@ -199,7 +201,9 @@ def _marks(item: Any, place: str) -> list[Mark]:
     span = _plain(item)
     if span.get("answer", "accept") != "accept":
         return []
-    start, end = _offset(_first(span, *_STARTS)), _offset(_first(span, *_ENDS))
+    start = _offset(_first(span, *_STARTS))
+    end = _first(span, *_ENDS, default=None if "length" in span else KeyError)
+    end = start + _offset(span["length"]) if end is None else _offset(end)
     quoted = _typed(span["text"], str) if span.get("text") else None
     others = {key: value for key, value in item.items() if plain_name(key) not in _SPAN_KEYS}
     return [Mark(start, end, label, place, quoted, _score(span), others) for label in _labels(span)]

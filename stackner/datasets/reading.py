@@ -16,7 +16,6 @@ from stackner.datasets.lines import is_usable
 from stackner.datasets.records import read_json, read_spacy
 from stackner.datasets.sanity import check_sanity
 from stackner.datasets.standoff import PUBTATOR_TEXT, read_brat, read_pubtator
-from stackner.datasets.tags import is_tag
 from stackner.errors import CorpusError, NotFoundError
 from stackner.files import PathLike, files_under, open_text, plain_suffix
 
@@ -120,7 +119,7 @@ def _format_of(path: Path, job: ReadJob) -> str:
     if any(map(FASTTEXT_LABEL.search, lines[:3])):
         return "fasttext"
     table = spreadsheets.annotation_table(io.StringIO(start), path, job.layer, lambda _: None)
-    if table.header and not any(map(is_tag, table.header)):  # `text<tab>O` is a row of data
+    if table.header:
         return "csv"
     unspaced = sum(len(line.split()) == 1 for line in rows)
     separated = sum(table.separator in line for line in rows) * (table.separator != "\t")

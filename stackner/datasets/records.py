@@ -9,7 +9,7 @@ from stackner.data import Sentence
 from stackner.data.sentence import Source
 from stackner.datasets import names
 from stackner.datasets.countings import MarkedText, recount
-from stackner.datasets.exports import BadRecord, flat_records, unwrapped
+from stackner.datasets.exports import BadRecord, flat_records, joined_span_rows, unwrapped
 from stackner.datasets.fields import Record, find_layout, plain_fields, read_record
 from stackner.datasets.job import CLASS_LAYER, Example, ReadJob
 from stackner.datasets.json_files import json_records
@@ -59,7 +59,7 @@ def read_records(
     values: list[tuple[int, Any]], path: PathLike, job: ReadJob, needs_labels: bool = False
 ) -> list[Example]:
     """`values` are records with their lines. `needs_labels` makes a text with no class an error."""
-    records = _merge_answers(_parse(values, path, job), job)
+    records = _merge_answers(_parse(joined_span_rows(values), path, job), job)
     records = [each for each, fits in zip(records, recount(records, job), strict=True) if fits]
     has_spans = any(each.marks or each.tags or each.token_labels for each in records)
     has_classes = _settle_classes(records)
@@ -70,7 +70,7 @@ def read_records(
     for record in records:
         if has_classes and wants_classes and record.tokens is None:
             record.tokens = token_offsets(record.text)  # a class is about the whole text
-        if needs_labels and not has_spans and not (record.classes and record.text.strip()):
+        if needs_labels and not has_spans and not (record.is_labelled and record.text.strip()):
             missing = "label" if record.text.strip() else "text"
             job.report(f"{record.source}: the {missing} is missing. Add it.")
             continue

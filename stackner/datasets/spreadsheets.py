@@ -7,7 +7,7 @@ from typing import IO
 
 from stackner.data import Sentence
 from stackner.datasets import names
-from stackner.datasets.exports import STUDIO_SPANS
+from stackner.datasets.exports import LISTED_SPANS
 from stackner.datasets.job import Example, ReadJob, examples_of
 from stackner.datasets.lines import Report
 from stackner.datasets.records import read_records
@@ -70,9 +70,9 @@ def read_spreadsheet(path: PathLike, job: ReadJob) -> list[Example]:
         table = annotation_table(stream, path, job.layer, job.report)
         rows = ((number, [cell.strip(" ") for cell in row]) for number, row in table.rows())
         top = list(islice(rows, _SAMPLED_ROWS))
-        # Label Studio names the columns after the project's own tags.
-        is_studio = any(STUDIO_SPANS.match(cell) for _, row in top for cell in row)
-        if not is_studio and (not table.header or _holds_tokens(table, [row for _, row in top])):
+        # Such cells show a record's spans, whatever the columns are called.
+        has_spans = any(LISTED_SPANS.match(cell) for _, row in top for cell in row)
+        if not has_spans and (not table.header or _holds_tokens(table, [row for _, row in top])):
             return examples_of(_token_sentences(table, [*top, *rows], path, job))
     return read_record_rows(path, job, has_any_names=not table.header)
 
@@ -120,7 +120,7 @@ def _token_sentences(
 
 
 def _is_in_span(row: Row) -> bool:
-    return any(map(is_span_tag, row[1]))
+    return any(is_span_tag(cell) and " " not in cell for cell in row[1])
 
 
 def _cut_at_stops(rows: list[Row], word_column: int) -> list[list[Row]]:

@@ -16,7 +16,7 @@ SEPARATORS = ",\t;|"
 _MOST_TITLE_LINES = 20
 _LONGEST_HEADER = 100_000
 # A number or the end of a sentence, which no column is called.
-_VALUE = re.compile(r"[\d\W]*\d[\d\W]*|.* .*[.!?]")
+_VALUE = re.compile(r"\W*\d[\d\W]*|[^ ]* .*[.!?]")
 
 
 @lru_cache(maxsize=4096)

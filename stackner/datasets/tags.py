@@ -11,7 +11,7 @@ _SPELLINGS = (
     _PREFIXED,
     re.compile(r"(?P<role>[BIESLUM])[_.:/](?P<type>[^\W\d].+)", re.IGNORECASE),
     re.compile(r"(?P<type>[^\W\d].*)[-_.:/](?P<role>[BIESLUM])", re.IGNORECASE),
-    re.compile(r"(?P<role>[BIESLU])(?P<type>)"),
+    re.compile(r"(?P<role>[BIESLU])-?(?P<type>)", re.IGNORECASE),
 )
 _OUTSIDE = ("O", "o", "_")
 _WORDS_FOR_OUTSIDE = ("other", "others", "out", "outside", "none", "null", "na", "n/a", "-")

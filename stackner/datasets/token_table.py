@@ -125,7 +125,8 @@ class TokenTable:
         else:
             names = [index for index in tagged if index not in chunks]
             names.sort(key=lambda index: not any(map(is_span_tag, counts[index])))
-            choices = names or tagged or others[::-1]
+            bare = sorted(others, key=lambda index: ("O" not in counts[index], -index))
+            choices = names or tagged or bare
         if not choices:
             self._refuse(f"no column holds {layer!r} tags. Check label_type")
         return {plain[0]: "text", choices[0]: layer}

@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from stackner.nn import backend
-from stackner.nn.leaves import lstm_weights, with_tuned_linears
+from stackner.nn.leaves import with_tuned_linears
 from stackner.runtime import cpu, jit, lstm, machine_code
 from stackner.runtime.products import TunedLinear
 
@@ -55,7 +55,8 @@ def test_lstms_match_torch(seed, precision, tolerance, form, monkeypatch):
     torch.manual_seed(seed)
     rnns = [torch.nn.LSTM(sum(widths), units) for _ in range(2)]
     rows = torch.randn(lengths.sum(), sum(widths))
-    layer = lstm.TunedLayer([lstm_weights(rnn)[0] for rnn in rnns], widths, precision)
+    weights = [lstm.LSTMWeights(*(w.detach().numpy() for w in rnn.parameters())) for rnn in rnns]
+    layer = lstm.TunedLayer(weights, widths, precision)
     forward, backward = layer([block.numpy() for block in rows.split(widths, 1)], lengths)
     with torch.no_grad():
         sequences = rows.split(lengths.tolist())
@@ -111,7 +112,7 @@ if os.fork() == 0:
     jit._PATIENCE_SECONDS = 1e9
     os._exit(digest() != first)
 assert os.wait()[1] == 0
-while not all(each.load() for each in jit.KERNELS):
+while not jit.has_kernels():
     assert digest() == first
     time.sleep(0.2)
 assert digest() == first and "numba" not in sys.modules

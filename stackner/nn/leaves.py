@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 
 from stackner.nn import backend
-from stackner.runtime.lstm import LSTMWeights
 from stackner.runtime.products import INT8, ZERO_POINT, Affine, TunedLinear, levels, narrowed
 from stackner.runtime.vectors import rounded_up
 
@@ -16,12 +15,6 @@ from stackner.runtime.vectors import rounded_up
 def affine(linear: nn.Linear) -> Affine:
     bias = torch.zeros(linear.out_features) if linear.bias is None else linear.bias
     return linear.weight.detach().float().numpy(), bias.detach().float().numpy()
-
-
-def lstm_weights(rnn: nn.Module) -> list[LSTMWeights]:
-    """One for each layer."""
-    arrays: dict[str, np.ndarray] = {name: each.numpy() for name, each in rnn.state_dict().items()}
-    return [LSTMWeights.named(arrays, "", layer) for layer in range(len(arrays) // 4)]
 
 
 class _Leaf(nn.Module):

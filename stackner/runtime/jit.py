@@ -69,10 +69,6 @@ def interpreted(enabled: bool = True) -> Iterator[None]:
         _IS_INTERPRETED.reset(token)
 
 
-def is_interpreted() -> bool:
-    return _IS_INTERPRETED.get()
-
-
 def helper(function: Function) -> Function:
     """Mark a function that kernels call. It is compiled into each of them."""
     _sources[function] = source_hash(Path(inspect.getfile(function)).read_bytes())
@@ -253,6 +249,11 @@ def _for_prediction() -> list[Kernel[..., Any]]:
     for name in ("lstm", "chain"):
         import_module(f"stackner.runtime.{name}")
     return [each for each in KERNELS if each.numpy_form]
+
+
+def has_kernels() -> bool:
+    """Whether prediction is compiled. It never waits."""
+    return all(each.load() for each in _for_prediction())
 
 
 def wait_for_kernels() -> None:

@@ -59,9 +59,6 @@ class Matrix(NamedTuple):
     offsets: Annotated[np.ndarray, np.int32, 1]  # [outputs]: what cancels the operands' zero point
 
 
-Product = Matrix
-
-
 def packed(matrix: np.ndarray, precision: str, scales: np.ndarray | None = None) -> Matrix:
     """From floats, or from int8 values and their `scales`."""
     kind = _KINDS[precision]

@@ -66,13 +66,13 @@ def pieces(text: str, marks: Marks) -> Iterator[tuple[str, Mark | None]]:
     yield text[position:], None
 
 
-def _hue_of(label: str) -> int:
+def hue_of(label: str) -> int:
     known = _HUES_AND_MEANINGS.get(label)
     return known[0] if known else zlib.crc32(label.encode(errors="replace")) % 360
 
 
 def colour_of(label: str) -> str:
-    return f"hsl({_hue_of(label)},80%,85%)"
+    return f"hsl({hue_of(label)},80%,85%)"
 
 
 def _highlight(colour: str) -> str:
@@ -148,5 +148,5 @@ def spans_to_terminal(text: str, marks: Marks) -> str:
 
 def _terminal_colour(label: str) -> int:
     """The one whose hue is nearest."""
-    hue = _hue_of(label)
+    hue = hue_of(label)
     return min(_TERMINAL_HUES, key=lambda code: abs((_TERMINAL_HUES[code] - hue + 180) % 360 - 180))

@@ -1,44 +1,86 @@
-"""Bulk tagging on Ray Data."""
+"""Bulk tagging on Ray."""
 
+import itertools
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
-
+from stackner.data.streams import in_order
 from stackner.extras import import_extra
 from stackner.files import PathLike
 from stackner.models import Classifier
+from stackner.rules import Rules
+from stackner.runtime.threads import limit_workers
+
+_MOST_RETRIES = 3
 
 
 class Tagger:
     """For `dataset.map_batches(Tagger, fn_constructor_kwargs={...})`: each worker loads the model
     once, and adds the column `spans` or, for a classifier, `labels`.
+
+    With `masked`, it adds nothing, and replaces the texts with their masked forms.
+    With `model=None`, the `rules` tag alone.
     """
 
     def __init__(
         self,
-        model: PathLike | Classifier = "ner",
+        model: PathLike | Classifier | Rules | None = "ner",
         column: str = "text",
         device: str | None = None,
         precision: str = "auto",
         threshold: float = 0.0,
+        rules: Rules | PathLike | None = None,
+        masked: bool = False,
     ) -> None:
-        is_loaded = isinstance(model, Classifier)
-        self.model: Any = model if is_loaded else Classifier.load(model, device, precision)  # type: ignore[arg-type]
-        self.column = column
-        self.threshold = threshold
+        self.column, self.masked = column, masked
+        if isinstance(rules, str | os.PathLike):
+            rules = Rules.load(rules)
+        if model is None or model == "none":
+            if rules is None:
+                raise ValueError("With no model there is nothing to tag with. Pass rules.")
+            model = rules
+        if isinstance(model, str | os.PathLike):
+            model = Classifier.load(model, device, precision)
+        self.model: Any = model
+        self._settings = (
+            {} if isinstance(model, Rules) else {"threshold": threshold, "rules": rules}
+        )
+        if masked and not self.model.splits_sentences:
+            raise ValueError(
+                "Masking needs spans, and this model labels whole texts. Use a tagger."
+            )
 
-    def __call__(self, batch: dict[str, Any]) -> dict[str, Any]:
-        """A row whose text is missing gets no labels."""
-        name = "spans" if self.model.splits_sentences else "labels"
-        texts = ["" if text is None or text != text else text for text in batch[self.column]]
-        results = np.empty(len(texts), object)
-        for row, document in enumerate(self.model.pipe(texts, self.threshold)):
-            results[row] = document.to_dict().get(name, [])
-        return {**batch, name: results}
+    def __call__(self, batch: Any) -> Any:
+        """An Arrow table, whose new column has the same type whatever is found in the batch.
+
+        A row whose text is missing gets no labels.
+        """
+        import pyarrow
+        from ray.data.block import BlockAccessor
+
+        table = BlockAccessor.for_block(BlockAccessor.batch_to_block(batch)).to_arrow()
+        given = pyarrow.array(table[self.column].to_pylist(), from_pandas=True).to_pylist()
+        documents = self.model.pipe([text or "" for text in given], **self._settings)
+        string, number = pyarrow.string(), pyarrow.int64()
+        if self.masked:
+            masked = [text and each.masked() for text, each in zip(given, documents, strict=True)]
+            return _with_column(table, self.column, pyarrow.array(masked, string))
+        if pyarrow.types.is_null(table[self.column].type):
+            table = _with_column(table, self.column, pyarrow.array(given, string))
+        name, parts = "labels", {"label": string, "score": pyarrow.float64()}
+        if self.model.splits_sentences:
+            name, parts = "spans", {"text": string, "start": number, "end": number} | parts
+        found = [document.to_dict().get(name, []) for document in documents]
+        return _with_column(table, name, pyarrow.array(found, pyarrow.list_(pyarrow.struct(parts))))
+
+
+def _with_column(table: Any, name: str, values: Any) -> Any:
+    if name in table.column_names:
+        return table.set_column(table.column_names.index(name), name, values)
+    return table.append_column(name, values)
 
 
 @contextmanager
@@ -48,7 +90,6 @@ def connected(address: str) -> Iterator[Any]:
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     ray = import_extra("ray", "ray", "Tagging on Ray")
-    import_extra("ray.data", "ray", "Tagging on Ray")
     options = {"include_dashboard": False} if address == "local" else {}
     ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
     logging.getLogger("ray.data").setLevel(logging.ERROR)
@@ -59,51 +100,35 @@ def connected(address: str) -> Iterator[Any]:
 
 
 class _Worker:
-    def __init__(self, reference: list[Any]) -> None:
-        import ray
-        import torch
+    def __init__(self, job: Callable[[list[Any]], Any]) -> None:
+        limit_workers(1)  # this process is ours, and has one core
+        self.job = job
 
-        torch.set_num_threads(1)  # this process is ours, and has one core
-        self.job: Any = ray.get(reference[0])
-
-    def __call__(self, batch: Any) -> Any:
-        import pyarrow
-
-        results = [self.job(chunk) for chunk in batch["chunk"].to_pylist()]
-        return pyarrow.table({"chunk": pyarrow.array(results, pyarrow.large_binary())})
+    def run(self, items: list[Any]) -> Any:
+        return self.job(items)
 
 
 def map_on_ray(
-    job: Callable[[bytes], bytes],
-    chunks: Iterable[bytes],
+    job: Callable[[list[Any]], Any],
+    runs: Iterable[list[Any]],
     address: str,
     workers: int | None,
     gpus: int,
-) -> Iterator[bytes]:
-    """`map`, in order, on one-core workers. A chunk whose worker dies is done again.
+) -> Iterator[Any]:
+    """`job` of each run, in order, on one-core workers. A run whose worker dies is done again.
 
-    `job` and the chunks travel through Ray's store, so the workers need none of the user's files.
+    `job` and the runs travel through Ray's store, so the workers need none of the user's files.
     """
     with connected(address) as ray:
-        import pyarrow
-
-        context = ray.data.DataContext.get_current()
-        context.execution_options.preserve_order = True
-        context.enable_progress_bars = False
-        blocks = [ray.put(pyarrow.table({"chunk": [chunk]})) for chunk in chunks]
-        if not blocks:
-            return
         available = int(ray.cluster_resources().get("GPU" if gpus else "CPU", 1))
-        dataset = ray.data.from_arrow_refs(blocks).map_batches(
-            _Worker,
-            batch_size=None,
-            batch_format="pyarrow",
-            compute=ray.data.ActorPoolStrategy(
-                size=min(workers or available, available, len(blocks))
-            ),
-            fn_constructor_args=([ray.put(job)],),
-            num_cpus=1,
-            num_gpus=gpus,
-        )
-        for batch in dataset.iter_batches(batch_size=None, batch_format="pyarrow"):
-            yield from batch["chunk"].to_pylist()
+        count = min(workers or available, available)
+        worker = ray.remote(
+            num_cpus=1, num_gpus=gpus, max_restarts=-1, max_task_retries=_MOST_RETRIES
+        )(_Worker)
+        shared = ray.put(job)
+        # Each is started only when its first turn comes, so a short input starts few.
+        turns = itertools.cycle(worker.remote(shared) for _ in range(count))
+        try:
+            yield from in_order(lambda run: next(turns).run.remote(run).future(), runs, 2 * count)
+        except ray.exceptions.RayTaskError as error:
+            raise error.cause from None

@@ -15,16 +15,27 @@ source, folder = map(Path, sys.argv[1:])
 
 
 class FailingJob(stackner.cli.tag.Job):
-    def __call__(self, chunk):
-        if b'"id": 300,' in chunk and not (folder / "killed").exists():
+    def __call__(self, records):
+        if any(each.fields["id"] == 300 for each in records) and not (folder / "killed").exists():
             (folder / "killed").touch()
             os.kill(os.getpid(), signal.SIGKILL)
-        return super().__call__(chunk)
+        return super().__call__(records)
 
 
 stackner.cli.tag.Job, stackner.data.streams._WINDOW_CHARACTERS = FailingJob, 5000
 assert not main(
-    ["tag", "-i", str(source), "-o", str(folder / "ray.jsonl"), "--ray", "--workers", "2"]
+    [
+        "tag",
+        "-i",
+        str(source),
+        "-o",
+        str(folder / "ray.jsonl"),
+        "--ray",
+        "--workers",
+        "2",
+        "--find",
+        "URL",
+    ]
 )
 
 with connected("local") as ray:

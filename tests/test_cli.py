@@ -41,9 +41,9 @@ def test_standard_input_gives_one_object_a_line(ner):
 
 def test_files(tmp_path):
     source, out = tmp_path / "in.txt", tmp_path / "out.txt"
-    source.write_text("Mira\nHolt left Oslo.\n" * 100)
+    source.write_text("She left the Bank of\nEngland.\n" * 100)
     main(["tag", "-i", str(source), "--read", "whole", "-o", str(out)])
-    assert out.read_text() == "[Mira\nHolt](PER) left [Oslo](LOC).\n" * 100
+    assert out.read_text() == "She left the [Bank of\nEngland](ORG).\n" * 100
 
 
 @pytest.mark.parametrize(
@@ -128,11 +128,11 @@ def test_an_open_quote_costs_one_row(tmp_path, capsys):
 
 
 def test_a_folder_holds_a_text_in_each_file(tmp_path, capsys):
-    (tmp_path / "a.txt").write_text("Mira\nHolt left.")
+    (tmp_path / "a.txt").write_text("She left the Bank of\nEngland.")
     (tmp_path / "b.pdf").write_bytes(b"%PDF\0\xff")
     (tmp_path / ".hidden").write_text("Oslo")
     _, (record,), err = tagged(capsys, "-i", tmp_path)
-    assert record["file"].endswith("a.txt") and record["spans"][0]["text"] == "Mira\nHolt"
+    assert record["file"].endswith("a.txt") and record["spans"][0]["text"] == "Bank of\nEngland"
     assert "b.pdf" in err
 
 

@@ -3,22 +3,28 @@
 import json
 import multiprocessing
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import builders
+import numpy as np
 import pytest
 import torch
 from conftest import SAMPLES
 
-from stackner import Classifier, LanguageModel, ModelTrainer, SequenceTagger
+from stackner import Classifier, LanguageModel, ModelTrainer, Rules, SequenceTagger
 from stackner.cli import main
 
 HERE = Path(__file__).parent
 TEXT = "Mira Holt left Oslo."
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1", "RAY_USAGE_STATS_ENABLED": "0"}
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="it names Linux's loopback device")
+
+
+def rounded(line):
+    return json.loads(line, parse_float=lambda x: round(float(x), 3))
 
 
 def test_models_work_under_spawn(ner):
@@ -46,18 +52,81 @@ def test_ray_gives_the_local_output_though_a_worker_is_killed(tmp_path):
     lines = (SAMPLES / "text.txt").read_text(encoding="utf-8").splitlines()
     records = [{"id": index, "text": lines[index % len(lines)]} for index in range(600)]
     (source := tmp_path / "in.jsonl").write_text("".join(json.dumps(r) + "\n" for r in records))
-    assert main(["tag", "-i", str(source), "-o", str(tmp_path / "local.jsonl")]) == 0
+    assert main(["tag", "-i", str(source), "-o", str(tmp_path / "local.jsonl"), "--find=URL"]) == 0
     command = [sys.executable, HERE / "tag_on_failing_ray.py", source, tmp_path]
     subprocess.run(command, env=os.environ | LOOPBACK, check=True, timeout=300)
     local, on_ray, by_callable = (
-        [
-            json.loads(line, parse_float=lambda x: round(float(x), 3))
-            for line in file.open(encoding="utf-8")
-        ]
+        list(map(rounded, file.read_bytes().splitlines()))
         for file in (tmp_path / f"{name}.jsonl" for name in ("local", "ray", "callable"))
     )
     assert (tmp_path / "killed").exists()
     assert on_ray == local and sorted(by_callable, key=lambda row: row["id"]) == local
+
+
+@pytest.mark.parametrize("kind", ["numpy", "pandas", "pyarrow"])
+def test_every_batch_for_ray_has_one_schema(kind, ner, tmp_path):
+    pytest.importorskip("ray.data")
+    import pyarrow.parquet
+
+    from stackner.ray import Tagger
+
+    for number, texts in enumerate([["It rained."], [None, None], [TEXT, None]]):
+        batch = {"text": np.array(texts, object)}
+        if kind != "numpy":
+            batch = pyarrow.table({"text": pyarrow.array(texts, pyarrow.string())})
+            batch = batch.to_pandas() if kind == "pandas" else batch
+        pyarrow.parquet.write_table(Tagger(ner)(batch), tmp_path / f"{number}.parquet")
+    spans = pyarrow.parquet.read_table(tmp_path)["spans"].to_pylist()
+    assert spans == [[], [], [], ner.tag(TEXT).to_dict()["spans"], []]
+
+
+def test_rules_and_masking_for_ray(ner):
+    pytest.importorskip("ray.data")
+    from stackner.ray import Tagger
+
+    batch = {"text": np.array([f"{TEXT} Ask for T-123.", None], object), "id": np.arange(2)}
+    rules = Rules(patterns={"TICKET": r"T-\d+"})
+    assert Tagger(ner, rules=rules, masked=True)(batch).to_pydict() == {
+        "text": ["<PER_1> left <LOC_1>. Ask for <TICKET_1>.", None],
+        "id": [0, 1],
+    }
+    ((span,), ()) = Tagger(None, rules=rules)(batch)["spans"].to_pylist()
+    assert (span["text"], span["label"], span["score"]) == ("T-123", "TICKET", 1.0)
+
+
+@on_linux
+class TestForkedWorkers:
+    COMMAND = [sys.executable, "-m", "stackner", "tag", "-f", "jsonl"]
+    LINES = "".join(f"Mira Holt paid {number} in Oslo.\n" for number in range(8000)).encode()
+
+    @pytest.fixture(autouse=True, scope="class")
+    def compiled(self):
+        assert main(["warm-up", "-m", "ner", "upos"]) == 0
+
+    def test_they_give_the_output_of_one_process(self):
+        one, two = (
+            subprocess.check_output(
+                self.COMMAND, input=self.LINES, env=os.environ | {"OMP_NUM_THREADS": count}
+            ).splitlines()
+            for count in "12"
+        )
+        assert len(one) == 8000 and list(map(rounded, two)) == list(map(rounded, one))
+
+    @pytest.mark.parametrize("victim", ["parent", "worker"])
+    def test_nothing_waits_for_a_process_that_was_killed(self, victim, tmp_path):
+        (source := tmp_path / "in.txt").write_bytes(self.LINES * 20)
+        with subprocess.Popen(
+            [*self.COMMAND, "-i", source],
+            env=os.environ | {"OMP_NUM_THREADS": "2"},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+        ) as tag:
+            for _ in range(7000):
+                tag.stdout.readline()
+            workers = Path(f"/proc/{tag.pid}/task/{tag.pid}/children").read_text().split()
+            os.kill(tag.pid if victim == "parent" else int(workers[-1]), signal.SIGKILL)
+            _, errors = tag.communicate(timeout=60)  # a worker that lived would hold the pipes
+        assert victim == "parent" or (tag.returncode == 1 and b"was killed" in errors)
 
 
 def test_the_spacy_component():

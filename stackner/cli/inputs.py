@@ -1,151 +1,243 @@
 """The texts to tag or distil from, streamed from files, folders or standard input."""
 
 import argparse
-import io
-import json
+import os
 import re
+import stat
 import sys
+from collections import deque
 from collections.abc import Iterator
-from itertools import chain
+from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from stackner.datasets import headers
+from stackner.cli.terminal import complain
+from stackner.data.streams import windows, with_pauses
 from stackner.datasets.json_files import json_records
+from stackner.datasets.lines import Report, is_usable, numbered_lines
+from stackner.datasets.tables import TableReader, find_name
 from stackner.errors import CorpusError, NotFoundError
 from stackner.files import LONGEST_TEXT, files_under, open_text, plain_suffix
+from stackner.text.layout import wrapped_lines
 
-_BY_SUFFIX = {".json": "json", ".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".tsv": "csv"}
-# Bytes that could not be decoded, and a sign of a binary file or of UTF-16.
-_UNDECODED = re.compile("[\udc80-\udcff\0]")
+_BY_SUFFIX = {
+    **dict.fromkeys((".jsonl", ".ndjson"), "jsonl"),
+    **dict.fromkeys((".csv", ".tsv"), "csv"),
+    **dict.fromkeys((".html", ".htm", ".xhtml"), "whole"),
+    ".json": "json",
+}
+_HAS_FIELDS = ("csv", "json", "jsonl")
+_PAGE = re.compile(rb"\W*<(!doctype html|html[\s>])", re.IGNORECASE)
+_RUN_OF_LINES = 50_000  # characters that are looked at together, to tell whether lines are wrapped
+_MOST_WRAPPED_LINES, _LINES_OF_CONTEXT, _WIDER_THAN_WRAPPED = 2_000, 50, 500
+# A field that is only carried takes memory, but far less than the same length of tagged text.
+_CARRIED_PER_TAGGED = 8
 
 
 class Record(NamedTuple):
-    text: str
-    fields: dict[str, Any]  # carried through to the output
+    texts: dict[str, str]  # by the field that holds each; under "" if the record has no fields
+    fields: dict[str, Any]
+    line: int = 0
+    file: str = ""  # if there are several
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(self.texts.values())
+
+    def size(self) -> int:
+        """The room that it takes, in characters of tagged text."""
+        carried = sum(
+            len(name) + len(value if isinstance(value, str) else repr(value))
+            for name, value in self.fields.items()
+        )
+        return sum(map(len, self.texts.values())) + carried // _CARRIED_PER_TAGGED
+
+
+class Source(NamedTuple):
+    path: Path | None  # None is standard input
+    layout: str
+
+    @property
+    def name(self) -> str:
+        return str(self.path or "Standard input")
+
+    @property
+    def is_pipe(self) -> bool:
+        """Whether reading may have to wait for another program, or for a person."""
+        return not stat.S_ISREG(os.stat(self.path or sys.stdin.fileno()).st_mode)
 
 
 def add_layout(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--read",
         choices=("lines", "whole", "jsonl", "json", "csv"),
-        help="what a text is (default: by the file's suffix; otherwise a line, or in a folder a "
-        "whole file)",
+        help="what a text is (default: by the file's suffix; otherwise a line or a wrapped "
+        "paragraph, or in a folder a whole file)",
     )
-    parser.add_argument("--field", default="text", help="of JSON or CSV (default: text)")
+    parser.add_argument(
+        "--field",
+        action="append",
+        metavar="NAME",
+        help="of JSON or CSV; repeat it for several (default: text)",
+    )
 
 
 class Inputs:
-    """A bad record is reported and counted, and reading goes on."""
+    """A bad record is reported and counted, and reading goes on.
 
-    def __init__(self, paths: list[Path] | None, options: argparse.Namespace) -> None:
-        self.field, self.encoding, self.layout = options.field, options.encoding, options.read
+    With `keeps_nulls`, a JSON record that has null for its text is not a bad one.
+    """
+
+    def __init__(
+        self, paths: list[Path] | None, options: argparse.Namespace, keeps_nulls: bool = False
+    ) -> None:
+        self.wanted = list(dict.fromkeys(options.field or ["text"]))
         self.skipped = 0
-        self._sources: list[tuple[Path | None, bool]] = [] if paths else [(None, False)]
+        # Once reading has begun: the first bytes, and the first table.
+        self.opening = b""
+        self.table: TableReader | None = None
+        self.sources = [] if paths else [Source(None, options.read or "prose")]
+        self._encoding, self._keeps_nulls = options.encoding, keeps_nulls
+        self._seen: set[str] = set()
         for path in paths or ():
             files = files_under(path) if path.is_dir() else [path]
             if not files or not path.exists():
                 raise NotFoundError(f"{path} is neither a file nor a folder of files. Check it.")
-            output = options.output and options.output.resolve()
-            self._sources += [(file, file != path) for file in files if file.resolve() != output]
+            for file in files:
+                usual = _BY_SUFFIX.get(plain_suffix(file), "prose" if file == path else "whole")
+                self.sources.append(Source(file, options.read or usual))
+        self.names_files = len(self.sources) > 1 or any(map(Path.is_dir, paths or ()))
+        if self.wanted != ["text"] and not any(each.layout in _HAS_FIELDS for each in self.sources):
+            raise CorpusError(
+                f"{self.sources[0].name} is read as plain text, which has no --field. Add "
+                "--read jsonl or --read csv."
+            )
 
     def __iter__(self) -> Iterator[Record]:
-        for path, is_in_folder in self._sources:
-            layout = self.layout or _BY_SUFFIX.get(plain_suffix(path or Path()))
-            read = getattr(self, f"_{layout or ('whole' if is_in_folder else 'lines')}")
-            name = str(path or "Standard input")
-            origin = {"file": name} if is_in_folder or len(self._sources) > 1 else {}
+        return filter(None, self.arrivals())
+
+    def arrivals(self) -> Iterator[Record | None]:
+        """The records, and None whenever a pipe keeps the next one waiting."""
+        for source in self.sources:
             try:
-                with open_text(path, self.encoding, "", errors="surrogateescape") as stream:
-                    for text, fields in read(stream, name):
-                        yield Record(text, origin | fields)
+                records: Iterator[Any] = self._read(source, self._report)
+                if source.is_pipe:
+                    records = with_pauses(records, Record.size)
+                yield from _paragraphs(records) if source.layout == "prose" else records
             except (CorpusError, OSError) as error:
-                if len(self._sources) == 1:
+                if len(self.sources) == 1:
                     raise
                 self._report(error)
+        if self._seen and (unseen := [name for name in self.wanted if name not in self._seen]):
+            raise CorpusError(f"No record has a field called {unseen[0]!r}. Check --field.")
+
+    def field_names(self, first: list[Record]) -> tuple[list[str], bool]:
+        """For a table, whose header must come before its rows: the names, and whether that is all.
+
+        Files are read once more for this. Of a pipe, only the `first` records are known.
+        """
+        names = dict.fromkeys(self.table.names if self.table else ())
+        names |= {name: None for record in first for name in record.fields}
+        is_complete = True
+        for source in self.sources:
+            is_table = source.layout == "csv"
+            if source.layout not in _HAS_FIELDS or (is_table and len(self.sources) == 1):
+                continue
+            if not source.path or source.is_pipe:
+                is_complete = False
+                continue
+            with suppress(CorpusError, OSError):  # it is reported when the file is tagged
+                for record in self._read(source, lambda problem: None):
+                    names |= dict.fromkeys(record.fields)
+        return list(names), is_complete
 
     def _report(self, problem: object) -> None:
-        print(f"stackner: {problem}", file=sys.stderr)
+        complain(problem)
         self.skipped += 1
 
-    def _is_usable(self, text: str, name: str, line: int) -> bool:
-        if len(text) > LONGEST_TEXT:
-            self._report(f"{name}, line {line}: over the limit of {LONGEST_TEXT:,} characters.")
-        elif bad := _UNDECODED.search(text):
-            line += text.count("\n", 0, bad.start())
-            self._report(f"{name}, line {line}: not {self.encoding} text. Name its --encoding.")
-        else:
-            return True
-        return False
-
-    def _numbered(self, stream: IO[str], name: str, first: str = "") -> Iterator[tuple[int, str]]:
-        """`first` is a line that has already been read."""
-        lines = chain(filter(None, [first]), iter(lambda: stream.readline(LONGEST_TEXT + 3), ""))
-        for number, line in enumerate(lines, 1):
-            if self._is_usable(text := line.rstrip("\r\n"), name, number):
-                yield number, text
-            while line and line[-1] not in "\r\n":  # the rest of a line that is over the limit
-                line = stream.readline(1 << 20)
-
-    def _lines(self, stream: IO[str], name: str) -> Iterator[Record]:
-        return (Record(text, {}) for _, text in self._numbered(stream, name))
-
-    def _whole(self, stream: IO[str], name: str) -> Iterator[Record]:
-        if self._is_usable(text := stream.read(LONGEST_TEXT + 1), name, 1):
-            yield Record(text, {})
-
-    def _jsonl(self, stream: IO[str], name: str, first: str = "") -> Iterator[Record]:
-        for number, line in self._numbered(stream, name, first):
-            if not line.strip():
-                continue
-            try:
-                fields = json.loads(line.lstrip("\ufeff"))
-            except (ValueError, RecursionError):
-                self._report(f"{name}, line {number}: not JSON. Write one whole record a line.")
+    def _read(self, source: Source, report: Report) -> Iterator[Record]:
+        name = source.name
+        file = name if self.names_files else ""
+        with open_text(source.path, self._encoding, "", errors="surrogateescape") as stream:
+            opening = stream.buffer.peek(100)[:100]  # type: ignore[attr-defined]
+            self.opening = self.opening or opening
+            if source.layout == "whole" or (source.layout == "prose" and _PAGE.match(opening)):
+                if is_usable(text := stream.read(LONGEST_TEXT + 1), stream, name, 1, report):
+                    yield Record({"": text}, {}, 1, file)
+            elif source.layout in ("lines", "prose"):
+                for line, text in numbered_lines(stream, name, report):
+                    yield Record({"": text}, {}, line, file)
+            elif source.layout == "csv":
+                for line, texts, fields in self._rows(stream, name, report):
+                    yield Record(texts, fields, line, file)
             else:
-                yield from self._record(fields, name, number)
+                for line, value in json_records(stream, name, report):
+                    if isinstance(value, str):
+                        yield Record({"": value}, {}, line, file)
+                    elif isinstance(found := self._texts_in(value), str):
+                        report(f"{name}, line {line}: no text in {found!r}. See --field.")
+                    else:
+                        yield Record(found, value, line, file)
 
-    def _json(self, stream: IO[str], name: str) -> Iterator[Record]:
-        """One list or object, which is read whole, or JSON Lines under this suffix."""
-        first = stream.readline(LONGEST_TEXT + 3)
-        if first.startswith("{") and first.rstrip().endswith("}"):
-            yield from self._jsonl(stream, name, first)
-        elif self._is_usable(text := first + stream.read(LONGEST_TEXT + 1), name, 1):
-            try:
-                for number, fields in json_records(io.StringIO(text), name):
-                    yield from self._record(fields, name, number)
-            except CorpusError as error:
-                self._report(error)
+    def _rows(
+        self, stream: IO[str], name: str, report: Report
+    ) -> Iterator[tuple[int, dict[str, str], dict[str, str]]]:
+        remedy = "Name the one that holds the text with --field."
+        needed = ([each] for each in self.wanted)
+        table = TableReader(stream, name, *needed, report=report, remedy=remedy)
+        if table.names:
+            self.table = self.table or table
+            columns = [table.names[table.column(each) or 0] for each in self.wanted]
+            self._seen.update(self.wanted)
+            for line, fields in table.records():
+                yield line, {column: fields[column] for column in columns}, fields
 
-    def _record(self, value: Any, name: str, number: int) -> Iterator[Record]:
-        fields = value if isinstance(value, dict) else {self.field: value}
-        key = headers.Header(0, "", list(fields)).column(self.field)
-        text = None if key is None else list(fields.values())[key]
-        if isinstance(text, str):
-            yield Record(text, fields)
-        else:
-            self._report(f"{name}, line {number}: no text in {self.field!r}. See --field.")
-
-    def _csv(self, stream: IO[str], name: str) -> Iterator[Record]:
-        top = [line for _ in range(headers.MOST_TITLE_LINES) if (line := stream.readline())]
-        if (header := headers.header_among(top, [self.field])) is None:
-            if not any(map(str.strip, top)):
-                return
-            raise CorpusError(
-                f"{name}, line 1: no column is called {self.field!r} in {top[0].strip()[:80]!r}. "
-                "Name the one that holds the text with --field."
-            )
-        names, column = headers.distinct(header.names), header.column(self.field) or 0
-        lines = chain(top[header.line :], stream)
-        for number, row in headers.rows_in(
-            lines, name, header.separator, header.line, self._report
-        ):
-            if not any(map(str.strip, row)) or not self._is_usable("".join(row), name, number):
+    def _texts_in(self, record: Any) -> dict[str, str] | str:
+        """The texts of a JSON record, or else the name of a field that should hold one."""
+        names = list(record) if isinstance(record, dict) else []
+        texts, has_text = {}, False
+        for wanted in self.wanted:
+            if (index := find_name(names, wanted)) is None:
+                texts[wanted] = ""
                 continue
-            if len(row) <= column or any(map(str.strip, row[len(names) :])):
-                self._report(
-                    f"{name}, line {number}: it has {len(row)} columns, not {len(names)}. Put "
-                    f"quotes around a text that holds {header.separator!r}."
-                )
-            else:
-                yield Record(row[column], dict(zip(names, row, strict=False)))
+            self._seen.add(wanted)
+            if not isinstance(value := record[names[index]], str | None):
+                return wanted
+            texts[names[index]] = value or ""
+            has_text |= value is not None or self._keeps_nulls
+        return texts if has_text else self.wanted[0]
+
+
+def _paragraphs(lines: Iterator[Record | None]) -> Iterator[Record | None]:
+    """Join the lines of wrapped prose. Any other line stays a record of its own."""
+    held: list[Record] = []
+    earlier: deque[str] = deque(maxlen=_LINES_OF_CONTEXT)
+    is_idle = False
+    for run in windows(lines, most=_RUN_OF_LINES):
+        groups = _joined(held + run, list(earlier))
+        # More of the last paragraph may come, unless the input has paused twice in a row.
+        is_whole = (is_idle and not run) or not groups or len(groups[-1]) > _MOST_WRAPPED_LINES
+        held = [] if is_whole else groups.pop()
+        recent = [line for group in groups[-_LINES_OF_CONTEXT:] for line in group]
+        earlier.extend(line.text[:_WIDER_THAN_WRAPPED] for line in recent)
+        yield from map(_as_one, groups)
+        if is_idle := not run:
+            yield None
+    if held:
+        yield _as_one(held)
+
+
+def _joined(lines: list[Record], earlier: list[str]) -> list[list[Record]]:
+    """The `earlier` lines help to tell, where only a few have come since."""
+    if not lines:
+        return []
+    runs_on = wrapped_lines(earlier + [line.text for line in lines])[len(earlier) :]
+    ends = [index for index, is_wrapped in enumerate(runs_on, 1) if not is_wrapped]
+    return [lines[first:stop] for first, stop in pairwise([0, *ends])]
+
+
+def _as_one(lines: list[Record]) -> Record:
+    if len(lines) == 1:
+        return lines[0]
+    return lines[0]._replace(texts={"": "\n".join(line.text for line in lines)})

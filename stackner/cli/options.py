@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from stackner.errors import CorpusError
+from stackner.cli.overwriting import refuse_overwriting as refuse_overwriting
 
 
 def command(commands: Any, name: str, summary: str, run: Any) -> argparse.ArgumentParser:
@@ -40,6 +40,35 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     add_device(parser)
 
 
+def add_rules(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--rules",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="FILE",
+        help="names and patterns that always match, as CSV or JSONL; with -m none, only these",
+    )
+    parser.add_argument(
+        "--find",
+        action="extend",
+        default=[],
+        type=lambda text: text.upper().replace(",", " ").split(),
+        metavar="EMAIL,…",
+        help="built-in finders: EMAIL, PHONE, URL, IP, IBAN, CARD",
+    )
+    parser.add_argument("--ignore-case", action="store_true", help="in --rules")
+
+
+def load_rules(options: argparse.Namespace) -> Any:
+    """The `Rules` that `add_rules` was given, or None."""
+    if not options.rules and not options.find:
+        return None
+    from stackner.rules import Rules
+
+    return Rules.load(options.rules, options.find, options.ignore_case, options.encoding)
+
+
 def add_run(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="FOLDER")
     parser.add_argument("--epochs", type=positive, dest="max_epochs", metavar="N", help="at most")
@@ -54,9 +83,3 @@ def run_settings(options: argparse.Namespace) -> dict[str, Any]:
     """The trainer's arguments, of those that `add_run` offers, that the user gave."""
     names = ("max_epochs", "learning_rate", "mini_batch_size", "seed", "resume", "device")
     return {name: value for name in names if (value := getattr(options, name)) is not None}
-
-
-def refuse_overwriting(output: Path | None, *inputs: Path | str) -> None:
-    for path in map(Path, inputs):
-        if output and output.exists() and path.exists() and output.samefile(path):
-            raise CorpusError(f"{path} is both input and output. Name another file for the output.")

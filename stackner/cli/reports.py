@@ -33,7 +33,7 @@ def evaluate(options: argparse.Namespace) -> None:
     from stackner.models import Classifier
 
     for output in (options.errors, options.predictions):
-        shared.refuse_overwriting(output, options.file, options.model)
+        shared.refuse_overwriting(output, options.file, model=options.model)
     model = Classifier.load(options.model, options.device, options.precision)
     options.label_type = options.label_type or model.label_type
     result = model.evaluate(

@@ -2,29 +2,27 @@
 
 import argparse
 import gc
-import json
-import os
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
-from itertools import chain, tee
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
 from stackner.cli import options as shared
-from stackner.cli.formats import FORMATS
+from stackner.cli import outputs
+from stackner.cli.formats import Format
 from stackner.cli.inputs import Inputs, Record, add_layout
+from stackner.cli.terminal import complain, harmless
 from stackner.data.streams import windows
 from stackner.errors import CorpusError
-from stackner.files import plain_suffix, writing_text
-from stackner.text.render import page_head
+from stackner.files import writing_text
+from stackner.runtime.threads import core_count
 
-# Up to this many characters, running the kernels uncompiled beats starting the compiler.
-_SHORT_JOB = 1500
-_BY_SUFFIX = {".jsonl": "jsonl", ".conll": "conll", ".html": "html"}
+_RUN_CHARACTERS = 70_000  # short enough that the workers finish at nearly the same time
+_LONG_TEXT = 1_000_000  # threads share out its sentences, where one process would get them all
+_MOST_WORKERS = 16  # about as many as one reader can feed
 
 
 def register(commands: Any) -> None:
@@ -38,13 +36,16 @@ def register(commands: Any) -> None:
         action="extend",
         type=Path,
         metavar="FILE",
-        help="text, JSONL or CSV files, plain or gzip, or folders of them",
+        help="text, HTML, JSON or CSV files, plain or gzip, or folders of them",
     )
-    parser.add_argument("-f", "--format", choices=FORMATS, help="default: by -o's suffix, or text")
+    parser.add_argument(
+        "-f", "--format", choices=outputs.NAMES, help="default: by -o's suffix, or text"
+    )
     parser.add_argument(
         "-o", "--output", type=Path, metavar="FILE", help="default: standard output"
     )
     shared.add_model(parser)
+    shared.add_rules(parser)
     add_layout(parser)
     shared.add_encoding(parser)
     parser.add_argument(
@@ -55,87 +56,143 @@ def register(commands: Any) -> None:
 
 @dataclass
 class Job:
-    model: Any
-    format: str
-    threshold: float
-    device: str | None = None
+    """From records to their part of the output, here or on a Ray worker."""
 
-    def lines(self, records: Iterable[Record]) -> Iterator[str]:
-        originals, copies = tee(records)
-        documents = self.model.pipe((text for text, _ in copies), self.threshold)
-        for document, record in zip(documents, originals, strict=True):
-            yield FORMATS[self.format](document, record.fields)
+    tagger: Any  # a model, or rules alone
+    settings: dict[str, Any]  # of its `pipe`
+    format: Format
+    device: str | None = None  # where a worker moves the model
 
-    def __call__(self, chunk: bytes) -> bytes:
-        """On a Ray worker: from records to lines, both as JSON."""
-        self.model.to(self.device)
-        return json.dumps(list(self.lines(map(Record._make, json.loads(chunk))))).encode()
+    def __call__(self, records: list[Record]) -> tuple[str, int]:
+        """The output, and how many records it is of."""
+        if self.device:
+            self.tagger.to(self.device)
+        texts = [text for record in records for text in record.texts.values()]
+        documents = self.tagger.pipe(texts, **self.settings)
+        items = (
+            item
+            for record in records
+            for item in self.format.items(record, {name: next(documents) for name in record.texts})
+        )
+        return self.format.between.join(items), len(records)
 
 
 def run(options: argparse.Namespace) -> int:
     if options.workers and not options.ray:
         raise ValueError("--workers counts Ray's workers. Add --ray, or set OMP_NUM_THREADS.")
-    shared.refuse_overwriting(options.output, *options.input or (), options.model)
-    inputs = Inputs(options.input, options)
-    records = iter(inputs if options.text is None else [Record(options.text, {})])
-    gc.disable()  # importing torch makes many objects and no garbage
+    read = options.input or ([sys.stdin] if options.text is None else [])
+    shared.refuse_overwriting(options.output, *read, *options.rules, model=options.model)
+    inputs = Inputs(options.input, options, keeps_nulls=options.format == "masked")
+    name = outputs.format_name(options, inputs)
+    tagger, settings = _load(options)
+    if name in ("conll", "masked") and not tagger.splits_sentences:
+        raise CorpusError(
+            f"-f {name} needs spans, and this model labels whole texts. Use -f jsonl."
+        )
+
+    records = inputs.arrivals() if options.text is None else [Record({"": options.text}, {})]
+    runs = windows(records, Record.size, None if options.ray else _RUN_CHARACTERS)
+    if not (first := next(filter(None, runs), [])) and inputs.skipped:
+        return 1  # nothing could be read, so an earlier output is left alone
+    format = outputs.make_format(name, options, inputs, first, tagger)
+    job = Job(tagger, settings, format, options.device if options.ray else None)
+    with closing(_parts(job, chain([first], runs), options)) as parts:
+        _write(parts, format, options, is_coloured=name == "colour")
+    if inputs.skipped > 1:
+        complain(f"{inputs.skipped} were left out, and the rest tagged.")
+    return int(inputs.skipped > 0)
+
+
+def _load(options: argparse.Namespace) -> tuple[Any, dict[str, Any]]:
+    """What tags, and the settings of its `pipe`."""
+    gc.disable()  # importing and loading make many objects and no garbage
     try:
+        rules = shared.load_rules(options)
+        if options.model == "none":
+            if rules is None:
+                raise ValueError("-m none leaves nothing to tag with. Add --rules or --find.")
+            return rules, {}
         from stackner.models import Classifier
-        from stackner.runtime.jit import interpreted
 
         device = None if options.ray else options.device
         model = Classifier.load(options.model, device, options.precision)
+        return model, {"threshold": options.threshold, "rules": rules}
     finally:
         gc.freeze()
         gc.set_threshold(100_000)  # nor does tagging, whose results hold no cycles
         gc.enable()
-    job = Job(model, _format(options), options.threshold, options.device)
-    if job.format == "conll" and not model.splits_sentences:
-        raise CorpusError("CoNLL has no place for the label of a whole text. Use -f jsonl.")
-    is_short = False
+
+
+def _parts(
+    job: Job, runs: Iterable[list[Record]], options: argparse.Namespace
+) -> Generator[tuple[str, int], None, None]:
     if options.ray:
-        lines = _on_ray(job, records, options)
-    elif options.text is None and not options.input and sys.stdin.isatty():
-        lines = (line for record in records for line in job.lines([record]))
-    else:
-        is_short, records = _peek(records)
-        lines = job.lines(records)
-    is_quiet = is_short or (options.output is None and sys.stdout.isatty())
-    output = writing_text(options.output) if options.output else nullcontext(sys.stdout)
-    with interpreted(is_short):
-        if (first := next(lines, None)) is None and inputs.skipped:
-            return 1  # nothing could be read, so an earlier output is left alone
-        with output as out:
-            out.write(page_head("Tagged text") if job.format == "html" else "")
-            for line in tqdm(
-                chain([first or ""], lines), "Tagging", unit=" texts", disable=is_quiet or None
-            ):
-                out.write(line)
-    if inputs.skipped > 1:
-        print(f"stackner: {inputs.skipped} were left out, and the rest tagged.", file=sys.stderr)
-    return int(inputs.skipped > 0)
+        from stackner.ray import map_on_ray
+
+        gpus = int(str(options.device).startswith("cuda"))
+        yield from map_on_ray(job, runs, options.ray, options.workers, gpus)
+        return
+    # A model that runs in torch holds the interpreter lock so little that threads do as well.
+    workers = 1 if "torch" in sys.modules else min(core_count(), _MOST_WORKERS)
+    characters = 0
+
+    def is_for_processes(run: list[Record]) -> bool:
+        nonlocal characters
+        sizes = [len(record.text) for record in run]
+        characters += sum(sizes)
+        is_worthwhile = characters > 1.5 * _RUN_CHARACTERS and max(sizes, default=0) < _LONG_TEXT
+        # Until the kernels are compiled, the compiler has the other core.
+        return workers > 1 and is_worthwhile and (options.model == "none" or _has_kernels())
+
+    for is_shared, group in groupby(runs, is_for_processes):
+        if is_shared:
+            yield from _in_processes(job, group, workers)
+        else:
+            yield from map(job, filter(None, group))
 
 
-def _format(options: argparse.Namespace) -> str:
-    name = options.format or _BY_SUFFIX.get(plain_suffix(options.output or Path()), "text")
-    is_seen = options.output is None and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-    return "colour" if name == "text" and is_seen else name
+def _has_kernels() -> bool:
+    from stackner.runtime import jit
+
+    return jit.has_kernels()
 
 
-def _on_ray(job: Job, records: Iterable[Record], options: argparse.Namespace) -> Iterator[str]:
-    from stackner.ray import map_on_ray
+def _in_processes(
+    job: Job, runs: Iterable[list[Record]], workers: int
+) -> Iterator[tuple[str, int]]:
+    from concurrent.futures import BrokenExecutor
 
-    chunks = (json.dumps(window).encode() for window in windows(records))
-    gpus = int(str(options.device).startswith("cuda"))
-    for result in map_on_ray(job, chunks, options.ray, options.workers, gpus):
-        yield from json.loads(result)
+    from stackner.runtime.processes import map_in_processes
+
+    try:
+        yield from map_in_processes(job, runs, workers)
+    except BrokenExecutor:
+        raise OSError(
+            "A worker process was killed, perhaps for lack of memory. Set OMP_NUM_THREADS lower."
+        ) from None
 
 
-def _peek(records: Iterator[Record]) -> tuple[bool, Iterator[Record]]:
-    """Whether the whole job is short, and its records."""
-    first, size = [], 0
-    for record in records:
-        first.append(record)
-        if (size := size + len(record.text) + 1) > _SHORT_JOB:
-            return False, chain(first, records)
-    return True, iter(first)
+def _write(
+    parts: Iterator[tuple[str, int]], format: Format, options: argparse.Namespace, is_coloured: bool
+) -> None:
+    with writing_text(options.output) if options.output else nullcontext(sys.stdout) as out:
+        shown = harmless if out.isatty() and not is_coloured else str
+        if options.text is None and sys.stderr.isatty() and not out.isatty():
+            parts = _with_progress(parts)
+        out.write(shown(format.head))
+        between = ""
+        for text, _ in parts:
+            if text:
+                out.write(shown(between + text))
+                out.flush()
+                between = format.between
+        out.write(format.tail)
+
+
+def _with_progress(parts: Iterator[tuple[str, int]]) -> Iterator[tuple[str, int]]:
+    from tqdm import tqdm
+
+    with tqdm(desc="Tagging", unit=" texts", delay=1) as progress:
+        for text, count in parts:
+            progress.update(count)
+            yield text, count

@@ -27,7 +27,8 @@ def with_numbers(table: WordTable, corpus: Corpus) -> WordEmbeddings:
     """
     tokens = (word.lower() for sentence in corpus.train for word in sentence.words)
     counts = Counter(re.sub(r"\d", "0", w) for w in tokens if len(w) == 1 or not w.isalpha())
-    added = [word for word, count in counts.items() if count > 2 and word not in table.rows]
+    known = set(table.words)
+    added = [word for word, count in counts.items() if count > 2 and word not in known]
     known = table.stored_as(None).matrix.numpy()[:-1]
     vectors = np.random.default_rng(0).normal(0, known.std(), (len(added), known.shape[1]))
     words = table.words + added

@@ -1,4 +1,6 @@
 import json
+import pickle
+import random
 
 import builders
 import numpy as np
@@ -25,6 +27,7 @@ from stackner import (
 from stackner.data.batch import Batch
 from stackner.data.context import link_sentences
 from stackner.embeddings.word import WordTable
+from stackner.runtime.words import Vocabulary
 from stackner.storage.store import load_model, save_model
 from stackner.trainers.vector_cache import VectorCache
 
@@ -175,6 +178,19 @@ def test_vectors_accumulate_until_cleared():
 def test_word_lookup_order():
     table = WordTable.of(["Oslo", "oslo", "a##", "b00"], np.arange(1.0, 5)[:, None])
     assert table(["Oslo", "OSLO", "A42", "b17", "Bergen"]).flatten().tolist() == [1, 2, 3, 4, 0]
+
+
+def test_a_vocabulary_answers_as_a_dict_would():
+    rng = random.Random(0)
+    words, asked = (
+        ["".join(rng.choices("abABß", k=rng.randint(1, 6))) for _ in range(3000)] for _ in range(2)
+    )
+    rows = {word: row for row, word in reversed(list(enumerate(words)))}
+    usual = {word.lower(): word for word in reversed(words)}
+    vocabulary = pickle.loads(pickle.dumps(Vocabulary(words, False)))
+    expected = [rows.get(word, rows.get(word.lower(), len(words))) for word in asked]
+    assert vocabulary.rows_of(asked).tolist() == expected
+    assert [*map(vocabulary.usual_spelling, asked)] == [usual.get(w.lower(), w) for w in asked]
 
 
 def test_one_hot_from_corpus(corpus):

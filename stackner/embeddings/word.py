@@ -34,7 +34,6 @@ class WordTable(Model):
         self.words = words
         self.title_case = title_case
         self.vocabulary = Vocabulary(words, title_case)
-        self.rows = self.vocabulary.rows
         matrix = torch.zeros(len(words) + 1, width, dtype=torch.int8 if step else torch.float32)
         self.matrix = nn.Parameter(matrix, requires_grad=False)
 

@@ -104,6 +104,7 @@ LAYOUTS = {
         {"text": TEXT, "entities": [{"offset": a, "length": b - a, "type": c} for a, b, c in MARKS]}
     ),
     "three.txt": "Mira PER NNP\nHolt PER NNP\nleft O VBD\nOslo LOC NNP\n",
+    "wikiann.jsonl": lines({"tokens": WORDS, "ner_tags": TAGS, "spans": ["PER: Mira Holt"]}),
     "middle.txt": "Mira B-PER\nHolt M-PER\nleft O\nOslo S-LOC\n",
     "dotted.txt": "Mira B.PER\nHolt I.PER\nleft O\nOslo B.LOC\n",
     "suffix.csv": "word,tag\nMira,PER_B\nHolt,PER_I\nleft,O\nOslo,LOC_B\n",
@@ -152,6 +153,14 @@ def test_classes_beside_spans_have_their_own_layer(file, labels):
         assert [x.value for each in sentences for x in each.get_labels("ner")] == ["PER"]
         assert classes(sentences, "class")[:2] == [[label] for label in labels]
     assert len(sentences) == 2
+
+
+@pytest.mark.parametrize(("layer", "label"), [("class", "good"), ("topic", "film")])
+def test_other_columns_are_not_labels_or_tokens(layer, label, tmp_path):
+    row = {"text": "A fine film", "label": "good", "topic": "film", "annotation": "ok", "words": 3}
+    for name, content in [("a.csv", table(row, row.values())), ("a.jsonl", lines(row))]:
+        (sentence,) = read(tmp_path, name, content, label_type=layer)
+        assert len(sentence) == 3 and classes([sentence], layer) == [[label]]
 
 
 def test_a_reject_is_the_negative_class(tmp_path):

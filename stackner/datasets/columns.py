@@ -77,7 +77,8 @@ def read_ontonotes(path: PathLike, job: ReadJob) -> list[Example]:
     with open_text(path, job.encoding) as stream:
         blocks = list(blocks_of(stream.read()))
     for block in blocks:
-        rows, numbers, inside = [], [], "O"
+        rows: list[tuple[str, str, str]] = []
+        numbers, inside = [], "O"
         for number, line in zip(block.numbers, block.lines, strict=True):
             starts_document |= line.startswith("#begin document")
             if line.startswith("#"):

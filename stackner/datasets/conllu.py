@@ -50,8 +50,8 @@ def read_conllu(path: PathLike, job: ReadJob, has_all_layers: bool = False) -> l
             tags = enumerate(values[first:stop])
             sentence.layers[name] = {at: labels[tag] for at, tag in tags if tag in labels}
     for sentence, (first, stop) in zip(sentences, table.bounds, strict=True):
-        for at, row in enumerate(table.rows[first:stop] if has_all_layers else ()):
-            for name, value in re.findall(r"([^|=]+)=([^|]+)", row[_FEATURES]):
+        for at, cells in enumerate(table.rows[first:stop] if has_all_layers else ()):
+            for name, value in re.findall(r"([^|=]+)=([^|]+)", cells[_FEATURES]):
                 sentence.layers.setdefault(name.lower(), {})[at] = ((value, 1.0),)
     names = [_NAME_TAG.search(row[_MISC]) for row in table.rows]
     table.rows = [

@@ -3,7 +3,7 @@
 import ast
 import re
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -170,13 +170,17 @@ def _from_label_studio(task: Fields, job: ReadJob) -> Iterator[Fields]:
 def carried_fields(fields: Mapping[str, Any], text: str) -> Fields:
     """The fields beside a text, renamed where they would be read as its text or its labels."""
     taken = {*names.TEXT, *names.WORDS, *names.SPANS, *names.LABELS, "nertags", "answer", "offsets"}
-    carried = {}
+    return renamed_fields({name: value for name, value in fields.items() if value != text}, taken)
+
+
+def renamed_fields(fields: Mapping[str, Any], taken: Collection[str]) -> Fields:
+    """A field whose plain name is taken gets the prefix `input_`."""
+    renamed = {}
     for name, value in fields.items():
-        if value != text:
-            while plain_name(name) in taken or name in carried:
-                name = f"input_{name}"
-            carried[name] = value
-    return carried
+        while plain_name(name) in taken or name in renamed:
+            name = f"input_{name}"
+        renamed[name] = value
+    return renamed
 
 
 def text_field(fields: Fields, quotes: list[Any], name: str = "") -> str:

@@ -72,8 +72,16 @@ def find_layout(records: list[Fields], layer: str) -> Layout:
     tags = next((name for name in tag_fields if _holds_tags(records, name)), None)
     known = (plain_name(layer), *names.SPANS, *names.LABELS)
     labels = [name for name in dict.fromkeys(known) if name in present and name != tags]
-    if tags is not None:
-        labels = [name for name in labels if not _holds_tags(records, name)]
+    if tags is not None:  # any spans only repeat them
+        labels = [x for x in labels if x not in names.SPANS and not _holds_tags(records, x)]
+    elif layer != "ner" and known[0] in labels:
+        return Layout(None, labels[:1])
+    elif set(labels) & set(names.LABELS):  # beside labels, an `annotation` in words is a note
+        labels = [
+            name
+            for name in labels
+            if name in names.LABELS or any(isinstance(x.get(name), list | dict) for x in records)
+        ]
     # Label Studio's short forms name the field after the project's own tag.
     labels += [
         name
@@ -128,10 +136,12 @@ def read_record(fields: Fields, plain: Fields, layout: Layout, source: Source) -
         _add_labels(record, plain.get(name, ""), name)
         record.is_labelled |= bool(record.classes) or isinstance(plain.get(name), list | dict)
     tokens = _first(plain, *names.WORDS, default=None)
-    if isinstance(tokens, int | float):  # a count
+    has_text = any(isinstance(plain.get(name), str) for name in names.TEXT)
+    is_listed = isinstance(_first(plain, "tokens", "tokenizedtext", default=None), list)
+    if has_text and layout.tags is None and not is_listed:  # a count, perhaps, or key words
         tokens, used = None, used - set(names.WORDS)
     tokens = tokens.split() if isinstance(tokens, str) else tokens
-    if tokens is not None and not any(isinstance(plain.get(name), str) for name in names.TEXT):
+    if tokens is not None and not has_text:
         tokens = [_typed(word, str) for word in tokens]
         record.text, record.has_only_tokens = " ".join(tokens), True
     else:
@@ -146,6 +156,7 @@ def read_record(fields: Fields, plain: Fields, layout: Layout, source: Source) -
         )
     if layout.tags is not None:
         record.tags = [str(tag).strip() for tag in _tags(plain[layout.tags])]
+        record.marks = []
         _align_tags(record, tokens)
     elif tokens is not None:
         _add_tokens(record, tokens)

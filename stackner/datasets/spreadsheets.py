@@ -46,7 +46,9 @@ def _holds_tokens(table: TableReader, rows: list[list[str]]) -> bool:
     """Whether these rows, from the top of a table with a header, are a token each."""
     rows = list(filter(any, rows))
     if (column := table.column(*names.WORDS)) is not None:
-        return 2 * sum(any(map(_SEVERAL.search, row[column:][:1])) for row in rows) <= len(rows)
+        words = ["".join(row[column:][:1]) for row in rows]
+        if not all(map(str.isdecimal, words)):  # a count of them
+            return 2 * sum(bool(_SEVERAL.search(word)) for word in words) <= len(rows)
     tags = [
         [cell for cell in row if not re.search(r"[\s,]", cell) and is_tag(cell)] for row in rows
     ]
@@ -111,8 +113,8 @@ def _token_sentences(
     widths = Counter(len(values) for group in groups for _, values in group)
     tokens = TokenTable(path, job, len(table.header) or widths.most_common(1)[0][0])
     for group in groups:
-        numbers, values = zip(*group, strict=True)
-        tokens.add_sentence(values, numbers, numbers[0] in first_lines)
+        numbers, cells = zip(*group, strict=True)
+        tokens.add_sentence(cells, numbers, numbers[0] in first_lines)
     if word_column is None:
         return tokens.sentences(tokens.find_columns())
     tag_column = table.column(job.layer, *names.TAGS, *names.SPANS, *names.CLASSES, "pos")

@@ -8,8 +8,9 @@ from typing import Any
 from stackner.data import Document, Sentence, Span, Token
 from stackner.data.corpus import has_spans, require_layer
 from stackner.data.tagset import labelled_spans
+from stackner.datasets import names
 from stackner.datasets.columns import COLUMN_NAMES
-from stackner.datasets.exports import Fields, carried_fields
+from stackner.datasets.exports import Fields, carried_fields, renamed_fields
 from stackner.datasets.job import CLASS_LAYER, Example, examples_of, sentences_of
 from stackner.datasets.json_files import json_line, json_text
 from stackner.errors import CorpusError
@@ -67,10 +68,10 @@ def doccano_record(
     text = document.text
     spans, tokens, classes = _labels(document, layer)
     labels = [[each["start"], each["end"], each["label"]] for each in spans + tokens]
-    names = [each["label"] for each in classes]
-    record = carried_fields(fields or {}, text) | {"text": text, "label": labels or names}
-    if labels and names:
-        record["cats"] = names
+    whole = [each["label"] for each in classes]
+    record = carried_fields(fields or {}, text) | {"text": text, "label": labels or whole}
+    if labels and whole:
+        record["cats"] = whole
     if wide := [index for index, each in enumerate(text) if each > "\uffff"]:
         # doccano counts an emoji as two. The mark comes back in its export, and leaves no doubt.
         record["offsets"] = "utf-16"
@@ -109,7 +110,9 @@ def _labels(
     document: Document | Example, layer: str | None
 ) -> tuple[list[Fields], list[Fields], list[Fields]]:
     """Those of spans, of tokens and of the whole text, with offsets into the text."""
-    spans, tokens, classes = [], [], {}
+    spans: list[Fields] = []
+    tokens: list[Fields] = []
+    classes = {}
     for sentence in document.sentences:
         # A sentence that is written by itself has left its document behind.
         shift = 0 if len(sentence.text) == len(document.text) else sentence.start_position
@@ -129,7 +132,8 @@ def _record(example: Example, layer: str) -> Fields:
     spans, labelled, classes = _labels(example, layer)
     for span in spans:
         span |= example.span_fields.get((span["start"], span["end"], span["label"]), {})
-    record = {**example.fields, "text": example.text, "spans": spans}
+    fields = renamed_fields(example.fields, (*names.SPANS, *names.LABELS))
+    record = fields | {"text": example.text, "spans": spans}
     if len(example.sentences) == 1:  # given tokens make a text one sentence
         (sentence,) = example.sentences
         labels = {

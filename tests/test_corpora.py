@@ -90,6 +90,7 @@ def test_classification_corpora_take_flairs_arguments(tmp_path):
 
 
 def test_other_names():
+    assert all(callable(getattr(datasets, name)) for name in dir(datasets))
     assert datasets.FlairDatapointDataset(sentence := Sentence("a")) == [sentence]
     with pytest.raises(StacknerError, match="read_sentences"):
         datasets.NER_GERMAN_GERMEVAL()

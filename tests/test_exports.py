@@ -202,7 +202,11 @@ SHIFTED = lines({"text": TEXT + " today", "label": [(a + 1, b + 2, c) for a, b, 
         ("a.jsonl", lines({"text": TEXT, "label": [{"text": "Oslo", "type": "L"}]}), "no offsets"),
         ("a.jsonl", lines({"tokens": WORDS, "ner": [[0, 1, "X"], [2, 3, "X"]]}), "count tokens"),
         ("a.json", json.dumps({x: [{"text": "a"}] for x in ("train", "dev")}), "several lists"),
-        ("a.json", json.dumps([label_studio_task(Document(TEXT))]), "nobody has annotated"),
+        (
+            "a.json",
+            lines(label_studio_task(Document(TEXT)) | {"annotations": []}),
+            "nobody has annotated",
+        ),
     ],
 )
 def test_what_cannot_be_meant_is_refused_with_its_cause(name, content, cause, tmp_path):
@@ -300,7 +304,6 @@ def test_what_is_written_for_labelling_tools_trains_once_corrected(tmp_path):
     record = doccano_record(document, fields)
     assert record["label"] == [[7, 9, "LOC"]] and record["id"] == 3 and "body" not in record
     task = label_studio_task(document, fields)
-    task["annotations"] = [{"result": task["predictions"][0]["result"]}]
-    for name, content in [("a.jsonl", lines(record)), ("a.json", json.dumps([task]))]:
-        sentences = read(tmp_path, name, content)
+    for each in (record, task, task | {"annotations": task["predictions"], "predictions": []}):
+        sentences = read(tmp_path, "a.json", json.dumps([each]))
         assert names(sentences) == [("北京", "LOC")] and list(sentences[0].layers) == ["ner"]

@@ -1,20 +1,32 @@
-"""Labelled corpora and unlabelled text. Nothing here loads torch."""
+"""Labelled corpora and unlabelled text. Nothing here loads torch.
 
-from stackner.data import Corpus
-from stackner.datasets.corpora import (
-    ClassificationCorpus,
-    ColumnCorpus,
-    CSVClassificationCorpus,
-    FlairDatapointDataset,
-    UniversalDependenciesCorpus,
-)
-from stackner.datasets.published import CONLL_03, TREC_6, UD_DUTCH, UD_ENGLISH, UD_GERMAN, WNUT_17
-from stackner.datasets.reading import read_sentences
-from stackner.datasets.text import TextCorpus
-from stackner.datasets.writing import write_sentences
-from stackner.flair_gaps import missing
+Names are imported on first use, since tagging needs only the readers of tables and JSON.
+"""
 
-SentenceDataset = FlairDatapointDataset  # its name in older releases of Flair
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from stackner.data import Corpus
+    from stackner.datasets.corpora import (
+        ClassificationCorpus,
+        ColumnCorpus,
+        CSVClassificationCorpus,
+        FlairDatapointDataset,
+        SentenceDataset,
+        UniversalDependenciesCorpus,
+    )
+    from stackner.datasets.published import (
+        CONLL_03,
+        TREC_6,
+        UD_DUTCH,
+        UD_ENGLISH,
+        UD_GERMAN,
+        WNUT_17,
+    )
+    from stackner.datasets.reading import read_sentences
+    from stackner.datasets.text import TextCorpus
+    from stackner.datasets.writing import write_sentences
 
 __all__ = [
     "CONLL_03",
@@ -36,5 +48,13 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> type:
-    return missing(__name__, name)
+def __getattr__(name: str) -> Any:
+    if name in __all__:
+        for part in ("writing", "reading", "corpora", "text", "published"):
+            if hasattr(module := importlib.import_module(f"{__name__}.{part}"), name):
+                return getattr(module, name)
+    return importlib.import_module("stackner.flair_gaps").missing(__name__, name)
+
+
+def __dir__() -> list[str]:
+    return __all__

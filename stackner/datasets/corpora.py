@@ -241,6 +241,9 @@ class FlairDatapointDataset(list[Sentence]):
         return True
 
 
+SentenceDataset = FlairDatapointDataset  # its name in older releases of Flair
+
+
 def _renamed(sentences: list[Sentence], new_names: Mapping[str, str]) -> list[Sentence]:
     for places in (places for sentence in sentences for places in sentence.layers.values()):
         for place, labels in list(places.items()):

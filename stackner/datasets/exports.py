@@ -141,6 +141,9 @@ def _from_dataturks(value: Fields, job: ReadJob) -> Iterator[Fields]:
 
 def _from_label_studio(task: Fields, job: ReadJob) -> Iterator[Fields]:
     tries = task.get("annotations") or task.get("completions") or ()
+    if not task.keys() & {"annotations", "completions"} and task.get("predictions"):
+        tries = task["predictions"][-1:]  # a file for importing, never a project's export
+        job.notes["tasks were read from their predictions, which nobody has corrected"] += 1
     if not (finished := [each for each in tries if not each.get("was_cancelled")]):
         job.notes["tasks that nobody has annotated and submitted were left out"] += 1
         return

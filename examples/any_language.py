@@ -16,6 +16,7 @@ from pathlib import Path
 from common import SAMPLES, options_parser
 
 from stackner import (
+    Augmentation,
     ColumnCorpus,
     Corpus,
     Document,
@@ -34,10 +35,11 @@ from stackner.datasets.text import alphabet_of
 
 parser = options_parser(__doc__, epochs=4)
 parser.add_argument("--encoder", default="google-bert/bert-base-multilingual-cased")
+parser.add_argument("--teacher", help="another encoder to fine-tune, such as a larger one")
 parser.add_argument("--germeval", type=Path, help="its folder (default: a small English sample)")
 parser.add_argument("--text", type=Path, help="unlabelled text, a paragraph a line")
 parser.add_argument("--teacher-epochs", type=int, default=2)
-parser.add_argument("--lm-epochs", type=int, default=6, help="0 leaves the language models out")
+parser.add_argument("--lm-epochs", type=int, default=4, help="0 leaves the language models out")
 parser.add_argument("--copies", type=int, default=3, help="of the training set, with other names")
 parser.add_argument("--device", help="such as cuda")
 options = parser.parse_args()
@@ -69,7 +71,7 @@ def language_models(sentences: list[Sentence]) -> list[FlairEmbeddings]:
 
 def fine_tuned_teacher(corpus: Corpus) -> SequenceTagger:
     teacher = SequenceTagger(
-        TransformerWordEmbeddings(options.encoder),
+        TransformerWordEmbeddings(options.teacher or options.encoder),
         corpus.make_label_dictionary("ner"),
         "ner",
         use_rnn=False,
@@ -124,6 +126,7 @@ student = SequenceTagger(
     reproject_embeddings=False,
     locked_dropout=0.15,
 )
+run["augment"] = Augmentation(lower_case=0, upper_case=0, title_case=0, swap_names=0.5)
 if options.teacher_epochs:
     run["teacher"] = fine_tuned_teacher(corpus)
     run["texts"] = [*unlabelled, *with_other_names(corpus.train, subwords.table.pieces)]
@@ -132,4 +135,7 @@ if options.teacher_epochs:
 result = ModelTrainer(student, corpus).train(
     options.output / "student", 0.003, 48, options.epochs, anneal=True, **run
 )
+if options.device:  # whether int8 is accurate enough can only be checked on a CPU
+    student.to("cpu").check_int8(corpus.dev)
+    student.save(options.output / "student" / "model.safetensors")
 print(f"Dev F1 {100 * max(result['dev_score_history']):.1f}: {options.output / 'student'}")

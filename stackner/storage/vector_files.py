@@ -85,7 +85,7 @@ def from_gensim_record(record: Record, path: Path) -> Vectors:
         raise ValueError("it holds no vectors")
     hashes = _gensim("models.fasttext").ft_ngram_hashes
     sizes = state["min_n"], state["max_n"], len(ngrams)
-    buckets = (hashes(word, *sizes) if len(ngrams) else [] for word in words)
+    buckets: Any = (hashes(word, *sizes) if len(ngrams) else [] for word in words)
     means = [(own[row] + ngrams[at].sum(0)) / (len(at) + 1) for row, at in enumerate(buckets)]
     return words, np.array(means)
 

@@ -6,7 +6,7 @@
 4. Train a small tagger, on subword vectors and those language models, from both kinds of labels.
 
 Each stage resumes where it stopped. With a GPU the defaults take minutes; on a CPU the teacher
-takes hours, and `--teacher-epochs 0` leaves it out.
+takes hours, and `--teacher-epochs 0 --epochs 6` trains without it.
 """
 
 import random
@@ -16,7 +16,6 @@ from pathlib import Path
 from common import SAMPLES, options_parser
 
 from stackner import (
-    Augmentation,
     ColumnCorpus,
     Corpus,
     Document,
@@ -33,14 +32,14 @@ from stackner import (
 )
 from stackner.datasets.text import alphabet_of
 
-parser = options_parser(__doc__, epochs=4)
+parser = options_parser(__doc__, epochs=2)
 parser.add_argument("--encoder", default="google-bert/bert-base-multilingual-cased")
 parser.add_argument("--teacher", help="another encoder to fine-tune, such as a larger one")
 parser.add_argument("--germeval", type=Path, help="its folder (default: a small English sample)")
 parser.add_argument("--text", type=Path, help="unlabelled text, a paragraph a line")
 parser.add_argument("--teacher-epochs", type=int, default=2)
 parser.add_argument("--lm-epochs", type=int, default=4, help="0 leaves the language models out")
-parser.add_argument("--copies", type=int, default=3, help="of the training set, with other names")
+parser.add_argument("--copies", type=int, default=4, help="of the training set, with other names")
 parser.add_argument("--device", help="such as cuda")
 options = parser.parse_args()
 run = {"device": options.device, "resume": True}
@@ -62,7 +61,7 @@ def language_models(sentences: list[Sentence]) -> list[FlairEmbeddings]:
     text.write_text("".join(f"{each.to_tokenized_string()}\n" for each in sentences), "utf-8")
     letters, embeddings = alphabet_of(text), []
     for direction in ("forward", "backward"):
-        model = LanguageModel(letters, direction == "forward", 256, embedding_size=32)
+        model = LanguageModel(letters, direction == "forward", 192, embedding_size=32)
         trainer = LanguageModelTrainer(model, TextCorpus(text, letters, model.is_forward_lm))
         trainer.train(options.output / direction, max_epochs=options.lm_epochs, **run)
         embeddings.append(FlairEmbeddings(model))
@@ -126,7 +125,6 @@ student = SequenceTagger(
     reproject_embeddings=False,
     locked_dropout=0.15,
 )
-run["augment"] = Augmentation(lower_case=0, upper_case=0, title_case=0, swap_names=0.5)
 if options.teacher_epochs:
     run["teacher"] = fine_tuned_teacher(corpus)
     run["texts"] = [*unlabelled, *with_other_names(corpus.train, subwords.table.pieces)]

@@ -1,9 +1,11 @@
 """A text of any length and its sentences."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from stackner.data.context import link_sentences
 from stackner.data.labels import Label
+from stackner.data.masking import Masks
 from stackner.data.sentence import Sentence
 from stackner.data.splitter import SentenceSplitter
 from stackner.data.views import Span, Token
@@ -19,12 +21,22 @@ class Document:
 
     def __init__(self, text: str, split: bool = True, tokenization: str = "conll") -> None:
         self.text = text
-        if split:
-            self.sentences = SentenceSplitter(tokenization=tokenization).split(text)
+        self._splitter = SentenceSplitter(tokenization=tokenization) if split else None
+        self.sentences = self._split() if split else [Sentence(text, Tokenizer(tokenization))]
+
+    def _split(self, keep: Sequence[tuple[int, int]] = ()) -> list[Sentence]:
+        assert self._splitter
+        sentences = self._splitter.split(self.text, keep)
+        if len(sentences) > 1:
+            link_sentences(sentences)
+        return sentences
+
+    def keep_whole(self, ranges: Sequence[tuple[int, int]]) -> None:
+        """Make each `(start, end)` whole tokens of one sentence. Call it before labelling."""
+        if self._splitter:
+            self.sentences = self._split(ranges)
         else:
-            self.sentences = [Sentence(text, Tokenizer(tokenization))]
-        if len(self.sentences) > 1:
-            link_sentences(self.sentences)
+            self.sentences[0].split_tokens(ranges)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -50,6 +62,10 @@ class Document:
             else:
                 classes.append(record)
         return {"text": self.text, "spans": spans} | ({"labels": classes} if classes else {})
+
+    def masked(self, layer: str | None = None) -> str:
+        """The text with a placeholder such as `<PER_1>` for each span and its other mentions."""
+        return Masks([self], layer).apply(self)
 
     def __repr__(self) -> str:
         labels = [

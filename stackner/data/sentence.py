@@ -1,5 +1,6 @@
 """A sentence: untouched text, token offsets and layers of labels."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate
@@ -10,7 +11,7 @@ from stackner.data.views import Span, Token, joined_row
 from stackner.errors import CorpusError
 from stackner.files import LONGEST_TEXT
 from stackner.text.render import spans_to_html
-from stackner.text.tokenizer import TokenizerChoice, tokens_by
+from stackner.text.tokenizer import TokenizerChoice, Tokens, cut_at, tokens_by
 from stackner.text.visible import VisibleText
 
 if TYPE_CHECKING:
@@ -139,6 +140,34 @@ class Sentence(Labelled):
         if step != 1 or first >= stop:
             raise IndexError(f"A span is one or more adjacent tokens of the {len(self)}: {index}.")
         return Span(self, first, stop)
+
+    def token_range(self, start: int, end: int) -> tuple[int, int]:
+        """`(first, stop)` of the tokens that these offsets in the sentence touch."""
+        first = bisect_left(self.starts, start)
+        if first and self.starts[first - 1] + len(self.words[first - 1]) > start:
+            first -= 1
+        return first, bisect_left(self.starts, end)
+
+    def split_tokens(self, ranges: Sequence[tuple[int, int]]) -> None:
+        """Make each `(start, end)` whole tokens. Labels stay on their text; vectors are dropped."""
+        old = Tokens(self.words, self.starts)
+        words, starts = cut_at(old, self._text, ranges) if ranges else old
+        if len(words) == len(self):
+            return
+        self.words, self.starts = words, starts
+        pieces = [range(*self.token_range(*offsets)) for offsets in old.offsets()]
+        for name, places in self._layers.items():
+            moved = self._layers[name] = {}
+            for place, labels in places.items():
+                if isinstance(place, int):
+                    moved.update(dict.fromkeys(pieces[place], labels))
+                else:
+                    moved[place and (pieces[place[0]].start, pieces[place[1] - 1].stop)] = labels
+        if self.context:
+            self.context.passage[self.context.position] = words
+        vars(self).pop("tokens", None)
+        self.tag_distributions.clear()
+        self.clear_embeddings()
 
     def get_token(self, token_id: int) -> Token | None:
         """The token with this `idx`, which counts from 1."""

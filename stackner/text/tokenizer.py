@@ -23,9 +23,9 @@ from stackner.text.visible import (
     FULL_STOP,
     INLINE,
     JOINER,
+    LETTERS,
     LOWER,
     SELECTOR,
-    UNCASED,
     UNSPACED,
     UPPER,
     VisibleText,
@@ -67,23 +67,29 @@ def _any_of(words: Iterable[str], *spellings: Callable[[str], str]) -> str:
 
 # These patterns match a text's shape.
 _CAPITAL, _SMALL = f"[A-Z{UPPER}]", f"[a-z{LOWER}]"
-_LETTERS = f"A-Za-z{UPPER}{LOWER}{UNCASED}"
-_LETTER, _FIRST, _INSIDE = f"[{_LETTERS}]", f"[{_LETTERS}0-9]", f"[{_LETTERS}0-9{ACCENT}]"
+_LETTER, _FIRST, _INSIDE = f"[{LETTERS}]", f"[{LETTERS}0-9]", f"[{LETTERS}0-9{ACCENT}]"
 _END = f"(?!{_INSIDE})"
 _CLITIC = rf"'(?i:s|d|m|re|ve|ll){_END}"
 _NOT = rf"[nN]'[tT]{_END}"
 _IN_URL = rf"""[^\s<>"()\[\]|`{UNSPACED}{FULL_STOP}{ELLIPSIS}{DASH}{FOOTNOTE}{EMOJI}]"""
 _URL_REST = rf"(?:{_IN_URL}|\({_IN_URL}{{0,200}}\))+(?<![.,;:!?'*_])"
-_HOST_PART = rf"{_FIRST}[{_LETTERS}0-9{ACCENT}_-]{{0,62}}\."
-URL = rf"(?i:https?://|ftp://|www\.){_URL_REST}"
-EMAIL = rf"{_FIRST}[{_LETTERS}0-9{ACCENT}_.%+'-]{{0,63}}@(?:{_HOST_PART}){{1,8}}{_LETTER}{_INSIDE}+"
+_HOST_PART = rf"{_FIRST}[{LETTERS}0-9{ACCENT}_-]{{0,62}}\."
+_HOST = rf"(?:{_HOST_PART}){{1,8}}"
+URL = rf"(?:(?i:https?://|ftp://|www\.){_URL_REST})"
+# With no scheme, a path or a usual ending in small letters tells a site from a file or a company.
+SITE = rf"{_HOST}[a-z]{{2,6}}/{_URL_REST}|(?=[a-z0-9]){_HOST}(?:com|org|net|edu|gov|io|co\.uk)\b"
+# The first kind of host is one that runs into the next sentence: `lena@example.com.Thanks`.
+EMAIL = (
+    rf"{_FIRST}[{LETTERS}0-9{ACCENT}_.%+'-]{{0,63}}@"
+    rf"(?:{_HOST}[a-z]{{2,}}(?=\.[A-Z][a-z]*\b(?!\.\w))|{_HOST}{_LETTER}{_INSIDE}+)"
+)
 # Amazon.com, Node.js and finn.no are names; `Oslo.then` and `Oslo.it was` lack a space.
-_DOTTED_NAME = rf"""(?:{_HOST_PART}){{1,8}}
+_DOTTED_NAME = rf"""{_HOST}
     (?: {_any_of(NAME_ENDINGS)} | Com | AI | IO | JS
       | (?!{_any_of(TWO_LETTER_WORDS)}(?:[ ]{_FIRST}|'))[a-z][a-z]
     ){_END} (?:/{_URL_REST})?"""
 
-_ADDRESS = re.compile(rf"{URL}|{EMAIL}|(?:{_HOST_PART}){{1,8}}[a-z]{{2,}}/.")
+_ADDRESS = re.compile(rf"{URL}|{EMAIL}|{_HOST}[a-z]{{2,}}/.")
 
 
 @cache
@@ -203,12 +209,25 @@ class Tokenizer:
     """The default tokenizer. A subclass, or any function, from text to words can replace it."""
 
     tokenization = "conll"
+    additional_split_characters: Sequence[str] = ()
 
-    def __init__(self, tokenization: str = "conll") -> None:
+    def __init__(
+        self, tokenization: str = "conll", additional_split_characters: Sequence[str] | None = None
+    ) -> None:
         self.tokenization = require_tokenization(tokenization)
+        self.additional_split_characters = additional_split_characters or ()
 
     def tokenize(self, text: str) -> list[str]:
-        return tokens_of(VisibleText(text), self.tokenization).words
+        return self.tokens_of(VisibleText(text)).words
+
+    def tokens_of(self, visible: VisibleText) -> Tokens:
+        tokens = tokens_of(visible, self.tokenization)
+        if not self.additional_split_characters:
+            return tokens
+        marks = re.finditer(
+            "|".join(map(re.escape, self.additional_split_characters)), visible.characters
+        )
+        return cut_at(tokens, visible.text, [visible.span(*mark.span()) for mark in marks])
 
 
 class SpaceTokenizer(Tokenizer):
@@ -227,7 +246,8 @@ def tokens_by(
     """Tokens by the default rules (True), by white space (False) or by the user's own."""
     if tokenizer is True:
         return tokens_of(visible, tokenization)
-    if type(tokenizer) is Tokenizer:  # `locate` could find a word inside a tag
-        return tokens_of(visible, tokenizer.tokenization)
+    # `locate` could find a word inside a tag, so it serves only where the offsets are unknown.
+    if isinstance(tokenizer, Tokenizer) and type(tokenizer).tokenize is Tokenizer.tokenize:
+        return tokenizer.tokens_of(visible)
     tokenize = getattr(tokenizer, "tokenize", tokenizer or str.split)
     return Tokens.at(locate(tokenize(visible.text), visible.text), visible.text)

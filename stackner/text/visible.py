@@ -3,7 +3,6 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
-from functools import cached_property
 
 import regex
 
@@ -17,6 +16,8 @@ UNSPACED, FULL_STOP, ELLIPSIS, FOOTNOTE, BULLET, DASH = "¤", "¶", "¨", "¹", 
 EMOJI, FLAG, JOINER, SELECTOR, _HIDDEN, _SYMBOL = "©", "®", "¬", "¸", "\0", "§"
 # White space: where an inline tag was, and a block tag, a page break or a paragraph separator.
 INLINE, BLOCK = "\x1f", "\f"
+
+LETTERS = f"A-Za-z{UPPER}{LOWER}{UNCASED}"
 
 _CLASSES = {
     r"\x1b": "\x1b",
@@ -86,22 +87,19 @@ class VisibleText:
     unless `is_shifted`.
     """
 
-    def __init__(self, text: str) -> None:
-        self.text = text
+    def __init__(self, text: str, keeps_tags: bool = False) -> None:
+        self.text = self.characters = text
         self.shape = shape_of(text)
-        self._edits = _edits(text, self.shape)
+        self._edits = _edits(text, self.shape, keeps_tags)
         self.is_shifted = bool(self._edits)
         if self.is_shifted:
+            self.characters = self._edited(text, [edit[2] for edit in self._edits])
             self.shape = self._edited(self.shape, [edit[3] for edit in self._edits])
             self._edit_starts, self._edit_ends, self._shifts = [], [], [0]
             for start, end, read, _ in self._edits:
                 self._edit_starts.append(start - self._shifts[-1])
                 self._edit_ends.append(start - self._shifts[-1] + len(read))
                 self._shifts.append(self._shifts[-1] + end - start - len(read))
-
-    @cached_property
-    def characters(self) -> str:
-        return self._edited(self.text, [edit[2] for edit in self._edits])
 
     def start(self, offset: int) -> int:
         """Where something that starts at this visible offset starts in the given text."""
@@ -115,6 +113,9 @@ class VisibleText:
             return offset
         return offset + self._shifts[bisect_left(self._edit_starts, offset)]
 
+    def span(self, start: int, end: int) -> tuple[int, int]:
+        return self.start(start), self.end(end)
+
     def _edited(self, text: str, replacements: Iterable[str]) -> str:
         parts, done = [], 0
         for (start, end, _, _), replacement in zip(self._edits, replacements, strict=True):
@@ -123,10 +124,10 @@ class VisibleText:
         return "".join([*parts, text[done:]])
 
 
-def _edits(text: str, shape: str) -> list[_Edit]:
+def _edits(text: str, shape: str, keeps_tags: bool) -> list[_Edit]:
     """In order, and none inside another."""
     found: list[_Edit] = []
-    if "<" in text:
+    if "<" in text and not keeps_tags:
         for start, end, is_block in tags_in(text):
             found.append((start, end, *((BLOCK, BLOCK) if is_block else (" ", INLINE))))
     if "\n>" in text:  # a quoted e-mail, whose marks would otherwise stand inside wrapped names

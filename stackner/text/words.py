@@ -65,3 +65,16 @@ AFTER_ORDINAL = _words(
     "Januar Februar März April Mai Juni Juli August September Oktober November Dezember "
     "Jahrhundert Jahrhunderts"
 )
+# Parts of a name that are not the name when they stand alone.
+PARTICLES = _words("al bin da de del della den der di du el ibn jr la le of sir sr st the van von")
+COMPANY_FORMS = _words("ab ag as asa bv co company corp corporation gmbh inc llc llp ltd nv plc sa")
+# Names that, in small letters, are far more often ordinary words.
+ALSO_WORDS = _words(
+    "amber an apple april art august baker bank bell best bill black block bob brown bush can case "
+    "chase chip cook cross dawn day do drew faith field ford frank gap gates general good grace "
+    "grant gray green grey guy hall he hill hope house hunt in is it jack job jobs joy just key "
+    "king lane law little long love low major man march mark may miles more new next nice no north "
+    "on or orange page park pat pay ping post price ray read reading rice rich rob rock rose sale "
+    "shell short small so south square stone strong sue summer sun swift target time to total "
+    "turkey us visa ward way west white who will wise wood word young zoom"
+)

@@ -1,0 +1,173 @@
+"""Rules: a tagger in its own right, and the spans that a model decodes around."""
+
+import os
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from stackner.data import Document, Sentence, Span
+from stackner.data.batch import as_sentences
+from stackner.errors import CorpusError
+from stackner.files import PathLike
+from stackner.rules.files import rows_in
+from stackner.rules.finders import finders_named
+from stackner.rules.patterns import Expression, Pattern
+from stackner.schemes import TokenSpan
+from stackner.text.normalize import normalize
+from stackner.text.phrases import Phrases
+from stackner.text.visible import VisibleText
+
+Match = tuple[int, int, str]  # start and end in characters, and label
+
+
+class Rules:
+    """Names, regular expressions and built-in finders, each under the label that it gives.
+
+    A match has score 1. Of overlapping matches the longest wins, and then the earliest.
+    """
+
+    label_type = "ner"
+    splits_sentences = True
+
+    def __init__(
+        self,
+        terms: Mapping[str, str | Iterable[str]] | None = None,
+        patterns: Mapping[str, Expression | Iterable[Expression]] | None = None,
+        find: str | Iterable[str] | None = None,
+        ignore_case: bool = False,
+    ) -> None:
+        self._ignore_case = ignore_case
+        self._terms: Phrases[str] = Phrases(ignore_case)
+        self._finders = finders_named(find.split(",") if isinstance(find, str) else [*(find or ())])
+        self._patterns = [
+            Pattern(expression, label, f"patterns[{label!r}]", ignore_case)
+            for label, expression in _pairs(patterns, "patterns")
+        ]
+        for label, term in _pairs(terms, "terms"):
+            if not (isinstance(term, str) and self._add_term(term, label)):
+                raise CorpusError(f"terms[{label!r}] holds {term!r}, which is no name. Remove it.")
+
+    @classmethod
+    def load(
+        cls,
+        path: PathLike | Iterable[PathLike],
+        find: str | Iterable[str] | None = None,
+        ignore_case: bool = False,
+        encoding: str = "utf-8",
+    ) -> "Rules":
+        """Read one file or several: a table of `text,label` rows, or JSON records."""
+        rules = cls(find=find, ignore_case=ignore_case)
+        for file in [path] if isinstance(path, str | os.PathLike) else path:
+            line = 0
+            for line, text, label, is_regex in rows_in(file, encoding):
+                if is_regex:
+                    rules._patterns.append(
+                        Pattern(text, label, f"{file}, line {line}", ignore_case)
+                    )
+                elif not rules._add_term(text, label):
+                    raise CorpusError(f"{file}, line {line}: {text!r} is no name. Remove it.")
+            if not line:
+                raise CorpusError(f"{file} holds no rules. Write a `text,label` row for each name.")
+        return rules
+
+    def _add_term(self, term: str, label: str) -> bool:
+        if words := self._terms.words_of(term):
+            self._terms.add(words, label)
+        return bool(words)
+
+    def matches(self, text: str) -> list[Match]:
+        """In order, and none overlapping another."""
+        found: list[Match] = []
+        visible = VisibleText(text)
+        if self._terms:
+            found += self._terms.find(visible)
+        for pattern in self._patterns:
+            found += (m for m in pattern.find(text) if normalize(text[m[0] : m[1]]).strip())
+        if self._finders and visible.is_shifted:  # a link's address is inside its tag
+            visible = VisibleText(text, keeps_tags=True)
+        for label, (hint, find) in self._finders.items():
+            if hint.search(visible.shape):
+                found += [(*visible.span(*each), label) for each in find(visible.shape)]
+        return _longest_of(found)
+
+    def mark(self, document: Document) -> list[list[TokenSpan]]:
+        """The matches in each sentence of a new document, which is split again to fit them."""
+        matches = self.matches(document.text)
+        spans, fits = _placed(matches, document.sentences)
+        if not fits:
+            document.keep_whole([match[:2] for match in matches])
+            spans, _ = _placed(matches, document.sentences)
+        return spans
+
+    def mark_sentence(self, sentence: Sentence, may_split: bool = True) -> list[TokenSpan]:
+        """The matches in a sentence. One that cuts a token splits it, or else takes all of it."""
+        matches = self.matches(sentence.text)
+        if may_split:
+            sentence.split_tokens([match[:2] for match in matches])
+        spans = [(*sentence.token_range(start, end), label) for start, end, label in matches]
+        return _longest_of([span for span in spans if span[0] < span[1]])
+
+    def tag(self, text: str, threshold: float = 0.0) -> Document:
+        """Label raw text of any length. No match is below any `threshold`."""
+        document = Document(text)
+        marked = self.mark(document)
+        for sentence, spans in zip(document.sentences, marked, strict=True):
+            _write(sentence, spans, self.label_type)
+        return document
+
+    def pipe(self, texts: Iterable[str], threshold: float = 0.0) -> Iterator[Document]:
+        """`tag` many texts, lazily and in order."""
+        if isinstance(texts, str | bytes):
+            raise TypeError("pipe expects an iterable of texts. For one text, call `tag(text)`.")
+        return map(self.tag, texts)
+
+    def predict(
+        self, sentences: Sentence | Iterable[Sentence], label_name: str | None = None
+    ) -> None:
+        """Label sentences in place, replacing the layer `label_name` (by default, `ner`)."""
+        for sentence in as_sentences(sentences):
+            _write(sentence, self.mark_sentence(sentence), label_name or self.label_type)
+
+
+def _pairs(rules: Mapping[str, Any] | None, argument: str) -> Iterator[tuple[str, Any]]:
+    if not isinstance(rules, Mapping | None):
+        raise TypeError(f'{argument} maps each label to its rules, as in {{"PRODUCT": […]}}.')
+    for label, values in (rules or {}).items():
+        if not (isinstance(label, str) and label.strip()):
+            raise CorpusError(f"{argument} has the label {label!r}. Name each label with a word.")
+        is_single = isinstance(values, str | bytes) or not isinstance(values, Iterable)
+        yield from ((label, value) for value in ([values] if is_single else values))
+
+
+def _longest_of(matches: list[Match]) -> list[Match]:
+    if len(matches) < 2:
+        return matches
+    kept, taken = [], bytearray(max(end for _, end, _ in matches))
+    for start, end, label in sorted(matches, key=lambda match: (match[0] - match[1], match[0])):
+        if not (taken[start] or taken[end - 1]):  # a longer match cannot lie inside this one
+            taken[start:end] = b"\1" * (end - start)
+            kept.append((start, end, label))
+    return sorted(kept)
+
+
+def _placed(matches: list[Match], sentences: list[Sentence]) -> tuple[list[list[TokenSpan]], bool]:
+    """The matches as spans of each sentence, and whether all of them are whole tokens of one."""
+    spans: list[list[TokenSpan]] = [[] for _ in sentences]
+    fits = True
+    for start, end, label in matches:
+        at = bisect_right(sentences, end - 1, key=lambda sentence: sentence.start_position) - 1
+        if at < 0:
+            fits = False
+            continue
+        sentence, offset = sentences[at], sentences[at].start_position
+        first, stop = sentence.token_range(start - offset, end - offset)
+        if first < stop:
+            spans[at].append((first, stop, label))
+        span = Span(sentence, first, stop)
+        fits = fits and first < stop and (span.start, span.end) == (start, end)
+    return spans, fits
+
+
+def _write(sentence: Sentence, spans: list[TokenSpan], layer: str) -> None:
+    sentence.remove_labels(layer)
+    sentence.layers[layer] = {(first, stop): ((label, 1.0),) for first, stop, label in spans}

@@ -1,0 +1,79 @@
+"""Finding any number of phrases in a text, as whole words and across any spacing."""
+
+import re
+from collections.abc import Iterator
+from itertools import accumulate, compress, count
+from typing import Generic, TypeVar
+
+from stackner.text.normalize import normalize
+from stackner.text.visible import ACCENT, BLOCK, LETTERS, VisibleText
+
+Value = TypeVar("Value")
+
+_INSIDE = f"[{LETTERS}0-9{ACCENT}]"
+# These cut a text's shape into words and single marks. `Don't`, `2.5` and `a_b` are one word each.
+WORDS = re.compile(rf"({_INSIDE}+(?:(?:_+|'(?=t\b)|[.,](?<=\d.)(?=\d)){_INSIDE}+)*|\S)")
+# Finer, so that `Holt` is found in `holt_2024` too.
+WORD_PARTS = re.compile(rf"([{LETTERS}{ACCENT}]+(?:'t\b)?|\d+(?:[.,]\d+)*|\S)")
+_PARAGRAPH_END = re.compile(rf"{BLOCK}|(?:\r\n|\r(?!\n)|\n)\s*[\r\n]")
+
+
+class Phrases(Generic[Value]):
+    """A trie of words, so the time to search does not grow with the number of phrases."""
+
+    def __init__(self, ignore_case: bool = False, words: re.Pattern[str] = WORDS) -> None:
+        self._ignore_case, self._words = ignore_case, words
+        # Nodes are numbers. Most words of a text start no phrase, and cost one look-up.
+        self._first: dict[str, int] = {}
+        self._next: dict[tuple[int, str], int] = {}
+        self._values: dict[int, Value] = {}
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def words_of(self, phrase: str) -> list[str]:
+        return self._read(VisibleText(phrase, keeps_tags=True))[0]
+
+    def add(self, words: list[str], value: Value) -> None:
+        """A phrase that is already there keeps its value."""
+        first, following = self._first, self._next
+        node = first.setdefault(words[0], -1 - len(first))
+        for word in words[1:]:
+            node = following.setdefault((node, word), len(following))
+        self._values.setdefault(node, value)
+
+    def find(self, visible: VisibleText) -> Iterator[tuple[int, int, Value]]:
+        """Every match, overlapping ones too, by its offsets in the given text."""
+        words, parts = self._read(visible)
+        edges: list[int] = []
+        for first in compress(count(), map(self._first.__contains__, words)):
+            node: int | None = self._first[words[first]]
+            stop = first + 1
+            while node is not None:
+                if node in self._values and _is_whole(parts, first, stop):
+                    edges = edges or list(accumulate(map(len, parts)))
+                    yield *visible.span(edges[2 * first], edges[2 * stop - 1]), self._values[node]
+                node = self._next.get((node, words[stop])) if stop < len(words) else None
+                if node is not None and _PARAGRAPH_END.search(parts[2 * stop]):
+                    break
+                stop += 1
+
+    def _read(self, visible: VisibleText) -> tuple[list[str], list[str]]:
+        """The words as they are compared, and the shape's gaps and words in turn."""
+        parts = self._words.split(visible.shape)
+        if visible.characters.isascii():
+            words = parts[1::2]
+        else:
+            text, edges = visible.characters, list(accumulate(map(len, parts)))
+            words = [text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=False)]
+            words = [word if word.isascii() else normalize(word) for word in words]
+        return list(map(str.casefold, words)) if self._ignore_case else words, parts
+
+
+def _is_whole(parts: list[str], first: int, stop: int) -> bool:
+    """`.NET` is neither in `example.NET` nor in `It rose. NET`."""
+    if parts[2 * first + 1] != "." or stop - first == 1:
+        return True
+    return not parts[2 * first + 2] and not (
+        first and not parts[2 * first] and parts[2 * first - 1].isalnum()
+    )

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from stackner.errors import *  # noqa: F403
     from stackner.evaluation.conlleval import conlleval_report  # noqa: F401
     from stackner.models import *  # noqa: F403
+    from stackner.rules import RegexpTagger, Rules  # noqa: F401
     from stackner.splitter import *  # noqa: F403
     from stackner.trainers import *  # noqa: F403
     from stackner.views.rows import span_rows  # noqa: F401
@@ -37,6 +38,7 @@ _EXPORTS = {
     "evaluation.conlleval": "conlleval_report",
     "views.rows": "span_rows",
     "data.corpus": "MultiCorpus",
+    "rules": "RegexpTagger Rules",
     "splitter": "NewlineSentenceSplitter SegtokSentenceSplitter SentenceSplitter",
     "trainers": "Augmentation LanguageModelTrainer ModelTrainer",
 }

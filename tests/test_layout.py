@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 
-from stackner import Document, Sentence, SentenceSplitter
+from stackner import Document, Sentence, SentenceSplitter, load
 from stackner.splitter import NewlineSentenceSplitter
 from stackner.text.layout import wrapped_lines
 from stackner.text.normalize import normalize_words
@@ -153,3 +153,25 @@ def test_flairs_tokenizers_and_splitters():
     ]
     spaced = SentenceSplitter(SpaceTokenizer()).split("Dr. Holt left. Jon came.")
     assert [each.words for each in spaced] == [["Dr.", "Holt", "left."], ["Jon", "came."]]
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("London\nParis\nBerlin", ["London", "Paris", "Berlin"]),
+        ("Lena Fischer\tTomas Berg\tOslo", ["Lena Fischer", "Tomas Berg", "Oslo"]),
+        ("We landed in #Chicago.", ["Chicago"]),
+        ("_Lena Fischer_ in __Oslo__", ["Lena Fischer", "Oslo"]),
+        ("Johnson &amp; Johnson in New&nbsp;York", ["Johnson &amp; Johnson", "New&nbsp;York"]),
+        ('<ul class="post"><li>Oslo</li></ul>', ["Oslo"]),
+        ("We flew to Oslo.then we left.", ["Oslo"]),
+        ("Write to lena.fischer@example.com", []),
+    ],
+)
+def test_names_in_text_as_people_write_it(tagger, text, names):
+    assert [span.text for span in tagger.tag(text).get_spans()] == names
+
+
+@pytest.fixture(scope="module")
+def tagger():
+    return load("ner")

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from stackner import CorpusError, Sentence
-from stackner.rules import FINDERS, RegexpTagger, Rules, patterns
+from stackner import CorpusError, RegexpTagger, Rules, Sentence, load
+from stackner.rules import FINDERS, patterns
 
 
 def found(rules, text):
@@ -201,3 +201,19 @@ def test_regexp_tagger():
     ]
     tagger.remove_labels("QUOTE")
     assert list(tagger.predict([Sentence('"5"')])[0].annotation_layers) == ["NUMBER"]
+
+
+def test_a_tagger_decodes_around_the_matches():
+    tagger, rules = load("ner"), Rules({"PRODUCT": ["X200", "York"]}, find=["EMAIL"])
+    text = "Mira Holt sent an X200-based kit from New York to Paris.\nRE: lena@example.com"
+    sentence = Sentence(text)
+    tagger.predict(sentence, rules=rules)
+    for result in (tagger.tag(text, rules=rules), *tagger.pipe([text], rules=rules), sentence):
+        spans = result.get_spans("ner")
+        assert all(a.end <= b.start for a, b in zip(spans, spans[1:], strict=False))
+        assert [(span.text, span.score) for span in spans if span.tag in rules.label_names] == [
+            ("X200", 1),
+            ("York", 1),
+            ("lena@example.com", 1),
+        ]
+        assert {("Mira Holt", "PER"), ("Paris", "LOC")} <= {(s.text, s.tag) for s in spans}

@@ -204,3 +204,8 @@ def test_flairs_sentence_methods(labelled):
         "ner": ["PER", "LOC"],
         "pos": ["VERB"],
     }
+    labelled.add_label(typename="topic", value="travel")
+    assert labelled.get_label(label_type="topic").value == "travel"
+    assert labelled.get_spans(label_type="ner")[0] == labelled.get_span(0, 2)
+    with pytest.raises(TypeError, match="a layer and a value"):
+        labelled.add_label("PER")

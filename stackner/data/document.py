@@ -8,8 +8,8 @@ from stackner.data.labels import Label
 from stackner.data.masking import Masks
 from stackner.data.sentence import Sentence
 from stackner.data.splitter import SentenceSplitter
-from stackner.data.views import Span, Token
-from stackner.text.render import page_head, spans_to_html
+from stackner.data.views import Span
+from stackner.text.render import result_page, result_to_html
 from stackner.text.tokenizer import Tokenizer
 
 
@@ -21,19 +21,18 @@ class Document:
 
     def __init__(self, text: str, split: bool = True, tokenization: str = "conll") -> None:
         self.text = text
-        self._splitter = SentenceSplitter(tokenization=tokenization) if split else None
+        self._is_split, self._tokenization = split, tokenization
         self.sentences = self._split() if split else [Sentence(text, Tokenizer(tokenization))]
 
     def _split(self, keep: Sequence[tuple[int, int]] = ()) -> list[Sentence]:
-        assert self._splitter
-        sentences = self._splitter.split(self.text, keep)
+        sentences = SentenceSplitter(True, self._tokenization).split(self.text, keep)
         if len(sentences) > 1:
             link_sentences(sentences)
         return sentences
 
     def keep_whole(self, ranges: Sequence[tuple[int, int]]) -> None:
         """Make each `(start, end)` whole tokens of one sentence. Call it before labelling."""
-        if self._splitter:
+        if self._is_split:
             self.sentences = self._split(ranges)
         else:
             self.sentences[0].split_tokens(ranges)
@@ -54,13 +53,17 @@ class Document:
 
     def to_dict(self, layer: str | None = None) -> dict[str, Any]:
         """The text, its labelled spans and tokens with their offsets, and any class labels."""
-        spans, classes = [], []
-        for label in self.get_labels(layer):
-            record = {"label": label.value, "score": label.score}
-            if isinstance(at := label.data_point, Span | Token):
-                spans.append({"text": at.text, "start": at.start, "end": at.end, **record})
-            else:
-                classes.append(record)
+        text, spans, classes = self.text, [], []
+        for sentence in self.sentences:
+            offset, words, starts = sentence.start_position, sentence.words, sentence.starts
+            for place, value, score in sentence.inner_values(layer):
+                first, last = (place, place) if isinstance(place, int) else (place[0], place[1] - 1)
+                start, end = offset + starts[first], offset + starts[last] + len(words[last])
+                span = {"text": text[start:end], "start": start, "end": end}
+                spans.append(span | {"label": value, "score": score})
+            for name, places in sentence.layers.items():
+                if None in places and layer in (None, name):
+                    classes += [{"label": value, "score": score} for value, score in places[None]]
         return {"text": self.text, "spans": spans} | ({"labels": classes} if classes else {})
 
     def masked(self, layer: str | None = None) -> str:
@@ -84,7 +87,7 @@ class Document:
 
     def to_html(self) -> str:
         """A whole page, which needs no other file."""
-        return page_head("Tagged text") + self._repr_html_()
+        return result_page(self.to_dict())
 
     def _repr_html_(self) -> str:
-        return spans_to_html(self.text, self.marks())
+        return result_to_html(self.to_dict())

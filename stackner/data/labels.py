@@ -21,11 +21,21 @@ class Label:
     def shortstring(self) -> str:
         return f'"{self.data_point.text}"/{self.value}'
 
+    @property
+    def unlabeled_identifier(self) -> str:
+        return self.data_point.unlabeled_identifier
+
     def to_dict(self) -> dict[str, Any]:
         return {"value": self.value, "confidence": self.score}
 
     def __repr__(self) -> str:
-        return f"{self.data_point.unlabeled_identifier} → {self.value} ({self.score:.4f})"
+        return f"{self.unlabeled_identifier} → {self.value} ({self.score:.4f})"
+
+
+def _pair(layer: str, value: str | None, score: float) -> tuple[str, float]:
+    if not layer or value is None:
+        raise TypeError('A label needs a layer and a value, as in add_label("ner", "PER").')
+    return value, float(score)
 
 
 class Labelled:
@@ -45,26 +55,42 @@ class Labelled:
     def unlabeled_identifier(self) -> str:
         raise NotImplementedError
 
-    def add_label(self, layer: str, value: str, score: float = 1.0) -> "Labelled":
+    # `typename` and `label_type` are Flair's names for `layer`.
+
+    def add_label(
+        self, layer: str = "", value: str | None = None, score: float = 1.0, *, typename: str = ""
+    ) -> "Labelled":
         """Add a label beside those that the layer already has here."""
-        places = self.layers.setdefault(layer, {})
-        places[self.place] = (*places.get(self.place, ()), (value, float(score)))
+        pair = _pair(layer or typename, value, score)
+        places = self.layers.setdefault(layer or typename, {})
+        places[self.place] = (*places.get(self.place, ()), pair)
         return self
 
-    def set_label(self, layer: str, value: str, score: float = 1.0) -> "Labelled":
+    def set_label(
+        self, layer: str = "", value: str | None = None, score: float = 1.0, *, typename: str = ""
+    ) -> "Labelled":
         """Replace the labels that the layer has here."""
-        self.layers.setdefault(layer, {})[self.place] = ((value, float(score)),)
+        pair = _pair(layer or typename, value, score)
+        self.layers.setdefault(layer or typename, {})[self.place] = (pair,)
         return self
 
-    def remove_labels(self, layer: str) -> None:
-        self.layers.get(layer, {}).pop(self.place, None)
+    def remove_labels(self, layer: str = "", *, typename: str = "") -> None:
+        self.layers.get(layer or typename, {}).pop(self.place, None)
 
-    def get_labels(self, layer: str | None = None) -> list[Label]:
-        return self._own_labels(layer)
+    def get_labels(
+        self,
+        layer: str | None = None,
+        *,
+        label_type: str | None = None,
+        typename: str | None = None,
+    ) -> list[Label]:
+        """Its own labels. A sentence then gives those of its spans and tokens, in text order."""
+        layer = layer or label_type or typename
+        return self._own_labels(layer) + self._inner_labels(layer)
 
-    def get_label(self, layer: str | None = None) -> Label:
+    def get_label(self, layer: str | None = None, *, label_type: str | None = None) -> Label:
         """The first label of the layer, or one with the value `O`."""
-        labels = self.get_labels(layer)
+        labels = self.get_labels(layer or label_type)
         return labels[0] if labels else Label(self, "O")
 
     def has_label(self, layer: str) -> bool:
@@ -96,6 +122,9 @@ class Labelled:
             for name in self._layer_names(layer)
             for value, score in self.layers[name].get(self.place, ())
         ]
+
+    def _inner_labels(self, layer: str | None) -> list[Label]:
+        return []
 
     def __repr__(self) -> str:
         own = "; ".join(f"{label.value} ({label.score:.4f})" for label in self._own_labels(None))

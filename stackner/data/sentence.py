@@ -173,19 +173,25 @@ class Sentence(Labelled):
         """The token with this `idx`, which counts from 1."""
         return self.tokens[token_id - 1] if 0 < token_id <= len(self) else None
 
-    def get_spans(self, layer: str | None = None) -> list[Span]:
+    def get_span(self, start: int, stop: int) -> Span:
+        return self[start:stop]
+
+    def get_spans(self, layer: str | None = None, *, label_type: str | None = None) -> list[Span]:
         """The labelled spans of one layer, or of all, in text order."""
-        places = [place for place in self._places(layer) if isinstance(place, tuple)]
-        return [Span(self, *place, layer) for place in places]
+        layer = layer or label_type
+        ranges = {
+            place
+            for name, places in self._layers.items()
+            if layer is None or layer == name
+            for place in places
+            if isinstance(place, tuple)
+        }
+        return [Span(self, first, stop, layer) for first, stop in sorted(ranges)]
 
-    def get_labels(self, layer: str | None = None) -> list[Label]:
-        """The sentence's own labels, then those of its spans and tokens in text order."""
-        return self._own_labels(layer) + self._inner_labels(layer)
-
-    def remove_labels(self, layer: str) -> None:
+    def remove_labels(self, layer: str = "", *, typename: str = "") -> None:
         """Remove the layer from the sentence and from all its spans and tokens."""
-        self.layers.pop(layer, None)
-        self.tag_distributions.pop(layer, None)
+        self._layers.pop(layer or typename, None)
+        self.tag_distributions.pop(layer or typename, None)
 
     @property
     def embedding(self) -> "Tensor":
@@ -199,23 +205,20 @@ class Sentence(Labelled):
         self.token_vectors.clear()
         self.own_vectors.clear()
 
-    def _places(self, layer: str | None) -> list[int | tuple[int, int]]:
-        places = {
-            place
-            for name in self._layer_names(layer)
-            for place in self.layers[name]
+    def inner_values(self, layer: str | None) -> list[tuple[int | tuple[int, int], str, float]]:
+        """The place, value and score of each label of a span or token, in text order."""
+        found = [
+            (place, value, score)
+            for name, places in self._layers.items()
+            if layer is None or layer == name
+            for place, labels in places.items()
             if place is not None
-        }
-        return sorted(places, key=lambda place: (place,) if isinstance(place, int) else place)
+            for value, score in labels
+        ]
+        return sorted(found, key=lambda each: at if isinstance(at := each[0], tuple) else (at,))
 
     def _inner_labels(self, layer: str | None) -> list[Label]:
-        names = self._layer_names(layer)
-        return [
-            Label(self._at(place), value, score)
-            for place in self._places(layer)
-            for name in names
-            for value, score in self._layers[name].get(place, ())
-        ]
+        return [Label(self._at(at), value, score) for at, value, score in self.inner_values(layer)]
 
     def _at(self, place: Place) -> Labelled:
         if place is None:

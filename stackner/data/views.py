@@ -31,7 +31,7 @@ class _TokenRange(Labelled):
 
     @property
     def text(self) -> str:
-        return self.sentence.text[self.start_position : self.end_position]
+        return self.sentence.text[self.sentence.starts[self.first] : self.end_position]
 
     @property
     def start_position(self) -> int:
@@ -45,19 +45,35 @@ class _TokenRange(Labelled):
     @property
     def start(self) -> int:
         """Code points from the start of the whole text."""
-        return self.sentence.start_position + self.start_position
+        return self.sentence.start_position + self.sentence.starts[self.first]
 
     @property
     def end(self) -> int:
         return self.sentence.start_position + self.end_position
 
-    def to_dict(self, layer: str | None = None) -> dict[str, Any]:
+    def to_dict(self, layer: str | None = None, tag_type: str | None = None) -> dict[str, Any]:
         return {
             "text": self.text,
             "start_pos": self.start_position,
             "end_pos": self.end_position,
-            "labels": [label.to_dict() for label in self.get_labels(layer)],
+            "labels": [label.to_dict() for label in self.get_labels(layer or tag_type)],
         }
+
+    @property
+    def tag(self) -> str:
+        return self._first_label()[0]
+
+    @property
+    def score(self) -> float:
+        return self._first_label()[1]
+
+    def _first_label(self) -> tuple[str, float]:
+        """As `get_label()` but with no objects built, since this is how results are read."""
+        layers = self.sentence.layers
+        for name in layers if len(layers) == 1 else self._layer_names(None):
+            if labels := layers[name].get(self.place):
+                return labels[0]
+        return "O", 1.0
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, _TokenRange):
@@ -95,6 +111,9 @@ class Token(_TokenRange):
     def get_embedding(self) -> "Tensor":
         return self.embedding
 
+    # Flair's older names.
+    add_tag, get_tag = Labelled.set_label, Labelled.get_label
+
     def get_tags_proba_dist(self, layer: str) -> list[Label]:
         """Every tag's probability, after `predict(return_probabilities_for_all_classes=True)`."""
         if layer not in self.sentence.tag_distributions:
@@ -113,7 +132,7 @@ class Span(_TokenRange):
     def __init__(
         self, sentence: "Sentence", first: int, stop: int, layer: str | None = None
     ) -> None:
-        super().__init__(sentence, first, stop)
+        self.sentence, self.first, self.stop = sentence, first, stop
         self.place = (first, stop)
         self._found_in = layer
 

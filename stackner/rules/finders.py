@@ -86,7 +86,8 @@ def _ibans(shape: str) -> _Ranges:
 
 
 _CARD = re.compile(
-    rf"{_START}(?<!\d[.,])(?:[3-6]\d|2[2-7])\d\d(?:\d{{9,15}}|(?:(?:[-.]|\s{{1,2}})\d{{3,6}}){{2,4}})"
+    rf"{_START}(?<!\d[.,])(?:[3-6]\d|2[2-7])\d\d"
+    r"(?:\d{9,15}|(?:(?:[-.]|\s{1,2})\d{3,6}){2,4})"
 )
 
 
@@ -108,7 +109,8 @@ _PHONE = re.compile(
       (?P<international> \(?(?:\+[ ]?|00)[1-9] (?:\)?{_GAP}\(?\d){{6,17}} )
     | (?P<american> (?:1[-. ]?)? (?:\(\d{{3}}\){_GAP}|\d{{3}}(?=\D){_GAP})
                     \d{{3}}(?=\D){_GAP}\d{{4}} (?![-.,]?\d) )
-    | (?! \d\d?[-./]\d\d?[-./]\d{{4}} | \d{{4}}[-./]\d\d[-./]\d\d(?![-./]?\d) | \d\d?/\d\d?/\d )    # a date
+    | (?! \d\d?[-./]\d\d?[-./]\d{{4}} | \d\d?/\d\d?/\d
+        | \d{{4}}[-./]\d\d[-./]\d\d(?![-./]?\d) )                               # a date
       (?! (?:19|20)\d\d{_GAP}(?:19|20)\d\d(?!\d) | \d+\.\d\d?(?![.\d]) )        # years, or a price
       \(?\d\d (?:\)?{_GAP}\d){{5,13}}
     )""",
@@ -165,7 +167,9 @@ def _phones(shape: str) -> _Ranges:
 
     for start, end in _checked(_PHONE, shape, end_of):
         extension = _EXTENSION.match(shape, end)
-        is_bracketed = shape[start] == "(" and ")" not in shape[start:end]
+        is_bracketed = shape[start] == "(" and shape.count("(", start, end) > shape.count(
+            ")", start, end
+        )
         yield start + is_bracketed, extension.end() if extension else end
 
 

@@ -38,6 +38,7 @@ class Rules:
     ) -> None:
         self._ignore_case = ignore_case
         self._terms: Phrases[str] = Phrases(ignore_case)
+        self._term_labels: dict[str, None] = {}
         self._finders = finders_named(find.split(",") if isinstance(find, str) else [*(find or ())])
         self._patterns = [
             Pattern(expression, label, f"patterns[{label!r}]", ignore_case)
@@ -70,9 +71,15 @@ class Rules:
                 raise CorpusError(f"{file} holds no rules. Write a `text,label` row for each name.")
         return rules
 
+    @property
+    def label_names(self) -> list[str]:
+        patterns = [pattern.label for pattern in self._patterns]
+        return sorted({*self._term_labels, *patterns, *self._finders})
+
     def _add_term(self, term: str, label: str) -> bool:
         if words := self._terms.words_of(term):
             self._terms.add(words, label)
+            self._term_labels[label] = None
         return bool(words)
 
     def matches(self, text: str) -> list[Match]:

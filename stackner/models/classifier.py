@@ -21,7 +21,7 @@ from stackner.models.loading import load_as
 from stackner.models.tuned_model import TunedModel
 from stackner.runtime.prediction import Prediction, above
 from stackner.runtime.predictor import Predictor
-from stackner.runtime.threads import core_count, map_in_threads, worker_count
+from stackner.runtime.threads import core_count, results_of_threads
 from stackner.runtime.workload import share_out
 from stackner.schemes import TokenSpan
 from stackner.storage.facts import Int8Check
@@ -106,25 +106,23 @@ class Classifier(TunedModel):
         if isinstance(texts, str | bytes):
             raise TypeError("pipe expects an iterable of texts. For one text, call `tag(text)`.")
         self._check_rules(rules)
+        job = functools.partial(self._tag, threshold=threshold, rules=rules)
         if n_process == 1:
+            # Each core takes whole texts, so that one tokenises while another multiplies.
             runs = windows(map(require_text, texts), len)
-            return (each for run in runs for each in self._tag_on_threads(run, threshold, rules))
+            tagged = (results_of_threads(job, self._share_out(run)) for run in runs)
+            return (each for run in tagged for part in run for each in part)
         if (n_process < 1 and n_process != -1) or not self._is_on_cpu:
             raise ValueError("n_process is a number of processes on a CPU, or -1 for each core.")
         from stackner.runtime.processes import RUN_CHARACTERS, map_in_processes
 
         runs = windows(map(require_text, texts), len, RUN_CHARACTERS)
-        job = functools.partial(self._tag, threshold=threshold, rules=rules)
         workers = core_count() if n_process == -1 else n_process
-        return (each for tagged in map_in_processes(job, runs, workers) for each in tagged)
+        return (each for part in map_in_processes(job, runs, workers) for each in part)
 
-    def _tag_on_threads(
-        self, texts: list[str], threshold: float, rules: "Rules | None"
-    ) -> Iterator[Document]:
-        """Give each core whole texts, so that one tokenises while another multiplies."""
-        parts = share_out(texts, self._predictor().is_on_cpu)
-        each_of: Any = map if worker_count() == 1 else map_in_threads
-        return chain.from_iterable(each_of(lambda part: self._tag(part, threshold, rules), parts))
+    def _share_out(self, texts: list[str]) -> list[list[str]]:
+        # The predictor is built now, rather than by each thread.
+        return share_out(texts, self._predictor().is_on_cpu)
 
     def _check_rules(self, rules: object) -> None:
         if rules is not None and not hasattr(rules, "mark"):

@@ -50,9 +50,16 @@ def worker_count() -> int:
 def map_in_threads(
     function: Callable[[Item], Result], items: Sequence[Item], is_worthwhile: bool = True
 ) -> list[Result]:
-    workers = min(worker_count(), len(items)) if is_worthwhile and len(items) > 1 else 1
-    if workers == 1:
-        return [function(item) for item in items]
+    return list(results_of_threads(function, items) if is_worthwhile else map(function, items))
+
+
+def results_of_threads(
+    function: Callable[[Item], Result], items: Sequence[Item]
+) -> Iterator[Result]:
+    """`map`, in order. The threads go on with later items while the caller uses a result."""
+    if len(items) < 2 or (workers := min(worker_count(), len(items))) == 1:
+        yield from map(function, items)
+        return
     from concurrent.futures import ThreadPoolExecutor
 
     def work(item: Item) -> Result:
@@ -62,7 +69,7 @@ def map_in_threads(
 
     # A pool per call leaves no threads behind for a fork or an exit to trip over.
     with ThreadPoolExecutor(workers) as pool:
-        return list(pool.map(work, items))
+        yield from pool.map(work, items)
 
 
 @contextmanager

@@ -220,6 +220,7 @@ def test_a_file_cannot_name_another_or_a_download(kind, arguments, rnn_type, tmp
         lambda tagger, _: tagger["tag_dictionary"].update(items=[*map(str, range(30_000))]),
         lambda _, arrays: arrays.update({"output.bias": arrays["output.bias"].view(np.int32)}),
         lambda _, arrays: arrays.update({"output.weight": arrays["output.weight"].T}),
+        lambda tagger, _: tagger.update(use_crf=False),
         lambda _, arrays: arrays.pop("head.transitions"),
     ],
 )

@@ -18,7 +18,8 @@ Self = TypeVar("Self", bound="LazyNetwork")
 _OF_THE_NETWORK = frozenset(
     "embeddings dropout reprojection encoder output head parameters named_parameters buffers "
     "named_buffers modules named_modules children named_children get_submodule get_parameter "
-    "state_dict load_state_dict zero_grad requires_grad_ apply float cuda share_memory".split()
+    "state_dict load_state_dict zero_grad requires_grad_ apply cuda share_memory float double "
+    "half bfloat16 add_module register_buffer register_parameter".split()
 )
 
 

@@ -114,6 +114,10 @@ class SequenceTagger(Classifier):
     def tag_type(self) -> str:
         return self.label_type
 
+    @tag_type.setter
+    def tag_type(self, layer: str) -> None:
+        self.label_type = layer
+
     @property
     def label_names(self) -> list[str]:
         return self.tagset.types

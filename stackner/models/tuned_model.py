@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stackner.data.batch import Batch
+from stackner.errors import ModelError
 from stackner.files import PathLike
 from stackner.models.lazy_network import LazyNetwork, torch_side
 from stackner.runtime.embeddings import NeedsTorch
@@ -13,7 +14,7 @@ from stackner.runtime.prediction import Decoder, Network
 from stackner.runtime.predictor import Predictor
 from stackner.runtime.products import has_int8
 from stackner.runtime.threads import calling_torch
-from stackner.storage.description import Part
+from stackner.storage.description import MISFIT, Part
 from stackner.storage.saveable import Saveable
 from stackner.storage.store import naming
 
@@ -42,6 +43,8 @@ class TunedModel(LazyNetwork):
         if self._stored is not None:
             with naming(path):
                 self._predictor()
+                if (stored := self._stored) and stored.arrays.keys() - stored.names_read:
+                    raise ModelError(MISFIT)
 
     @property
     def precision(self) -> str:
@@ -80,7 +83,7 @@ class TunedModel(LazyNetwork):
         network = None if model._stored else model._network
         watch = None if network is None else torch_side().Watch(network)
         part = Saveable.as_part(model)
-        part.live = network
+        part.live, part.names_read = network, (model._stored or part).names_read
         try:
             with calling_torch():
                 score, reads_context = model._tuned_network(part, precision)

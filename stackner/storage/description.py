@@ -31,6 +31,7 @@ class Part:
     # Those of the whole model, under torch's names. This part's begin with `prefix`.
     arrays: Arrays = field(default_factory=dict)
     prefix: str | None = None
+    names_read: set[str] = field(default_factory=set)  # of `arrays`, by any of the model's parts
     bundled_arrays: Arrays | None = None  # where it is a bundled model that the file only names
     live: Any = None  # the object that this describes, if there is one
 
@@ -40,6 +41,7 @@ class Part:
             raise ModelError(f"its {self.kind} names something that is not in the file")
         if part.prefix is None:
             part.arrays, part.prefix = self.arrays, f"{self.prefix}{name}."
+            part.names_read = self.names_read
             self.arrays |= prefixed(part.prefix, part.bundled_arrays or {})
         return part
 
@@ -48,6 +50,7 @@ class Part:
         array = self.arrays.get(f"{self.prefix}{name}")
         if array is None or array.shape != shape or not np.issubdtype(array.dtype, dtype):
             raise ModelError(MISFIT)
+        self.names_read.add(f"{self.prefix}{name}")
         return array
 
 

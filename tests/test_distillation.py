@@ -147,18 +147,18 @@ BUSINESS = [
 ]
 
 
-@pytest.mark.xfail(reason="taggers do not yet record a tokenization")
 def test_a_spacy_pipeline_teaches(ruler, tmp_path):
     labels = Dictionary(False, ["PERSON", "GPE"])
     vocabulary = Dictionary(items=" ".join(BUSINESS).replace("-", " - ").split())
     student = SequenceTagger(OneHotEmbeddings(vocabulary, "text", 16), labels, "ner", 16)
-    ModelTrainer(student).distill(tmp_path, ruler, BUSINESS, learning_rate=0.04, max_epochs=12)
+    ModelTrainer(student).distill(
+        tmp_path, ruler, BUSINESS, learning_rate=0.03, mini_batch_size=4, max_epochs=6
+    )
     found = SequenceTagger.load(tmp_path).tag("Mira Holt sold 9 vans to a Munich-based firm.")
     spans = [(span.text, span.tag) for span in found.get_spans()]
     assert spans == [("Mira Holt", "PERSON"), ("Munich", "GPE")]
 
 
-@pytest.mark.xfail(reason="taggers do not yet record a tokenization")
 def test_a_saved_spacy_pipeline_teaches_on_the_command_line(ruler, tmp_path, capsys):
     ruler.to_disk(tmp_path / "ruler")
     (tmp_path / "text.txt").write_text("\n".join(BUSINESS))

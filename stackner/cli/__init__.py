@@ -15,7 +15,7 @@ from stackner import __version__
 from stackner.cli.terminal import complain
 from stackner.errors import StacknerError
 
-_MODULES = ("tag", "train", "train_lm", "reports", "convert", "warm_up")
+_MODULES = ("tag", "select", "train", "audit", "train_lm", "reports", "convert", "warm_up")
 
 
 class _Parser(argparse.ArgumentParser):

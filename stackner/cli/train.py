@@ -10,11 +10,22 @@ from stackner.cli.annotations import add_annotations, read_annotations
 from stackner.cli.inputs import Inputs, add_layout
 from stackner.data import Corpus
 from stackner.data.checks import describe_corpus
+from stackner.extras import require_torch
+
+_MULTILINGUAL = "google-bert/bert-base-multilingual-cased"
+# English text of any kind has over 80% of its words among the commonest; Spanish has 40%.
+_LEAST_FAMILIAR = 0.6
 
 
 def register(commands: Any) -> None:
     parser = shared.command(commands, "train", "train a model on annotated data", train)
     _add_training(parser, is_gold_required=True)
+    parser.add_argument(
+        "--folds",
+        type=int,
+        metavar="N",
+        help="also cross-validate; 0 for never (default: where dev is too small to trust)",
+    )
 
     summary = "train a fast model on what a teacher makes of unlabelled text"
     parser = shared.command(commands, "distill", summary, distill)
@@ -32,50 +43,73 @@ def register(commands: Any) -> None:
     _add_training(parser, is_gold_required=False)
 
 
+def add_embeddings(parser: Any) -> None:
+    parser.add_argument(
+        "--embeddings",
+        nargs="+",
+        metavar="SOURCE",
+        help="in place of the bundled English ones: word vectors, character language models, or "
+        f"a hub encoder's word pieces, such as {_MULTILINGUAL}",
+    )
+
+
 def _add_training(parser: argparse.ArgumentParser, is_gold_required: bool) -> None:
     parser.add_argument("--train", type=Path, required=is_gold_required, metavar="FILE")
     parser.add_argument("--dev", type=Path, metavar="FILE", help="default: a tenth of train")
     parser.add_argument("--test", type=Path, metavar="FILE", help="default: report on dev")
     start = parser.add_mutually_exclusive_group()
     start.add_argument("-m", "--model", help="go on training this model, adding any new labels")
-    start.add_argument(
-        "--embeddings",
-        nargs="+",
-        metavar="SOURCE",
-        help="word vectors and character language models, in place of the bundled English ones",
-    )
+    add_embeddings(start)
     start.add_argument("--transformer", metavar="HUB_ID", help="fine-tune this encoder instead")
     parser.add_argument("--augment", action="store_true", help="vary letter case and swap names")
     shared.add_run(parser)
     add_annotations(parser)
 
 
-def _read_corpus(options: argparse.Namespace) -> Corpus:
-    paths = (options.train, options.dev, options.test)
-    train, dev, test = (path and read_annotations(path, options) for path in paths)
-    corpus = Corpus(train or [], dev, test or [])
-    if train:
-        print(describe_corpus(corpus, options.label_type), file=sys.stderr)
-    return corpus
-
-
-def _trainer(options: argparse.Namespace, corpus: Corpus, start: Any, teacher: Any = None) -> Any:
+def new_model(options: argparse.Namespace, corpus: Corpus, teacher: Any = None) -> Any:
+    """What the options ask for, ready for the corpus's labels or the teacher's."""
+    require_torch("Training")
     import torch
 
-    from stackner.trainers import ModelTrainer, defaults
+    from stackner.trainers import defaults
 
     torch.manual_seed(options.seed)
     task = defaults.task_of(corpus, options.label_type, teacher)
+    transformer = getattr(options, "transformer", None)
+    model = defaults.new_model(task, options.embeddings, transformer)
+    if (
+        not (options.embeddings or transformer)
+        and (known := defaults.familiarity(corpus.train)) < _LEAST_FAMILIAR
+    ):
+        options.advice = (
+            f"The default embeddings are English, and only {known:.0%} of these words are common "
+            f"in English. For another language, add: --embeddings {_MULTILINGUAL}"
+        )
+        print(options.advice, file=sys.stderr)
+    return model
+
+
+def _read_splits(options: argparse.Namespace) -> list[Any]:
+    paths = (options.train, options.dev, options.test)
+    return [path and read_annotations(path, options) for path in paths]
+
+
+def _trainer(options: argparse.Namespace, corpus: Corpus, start: Any, teacher: Any = None) -> Any:
+    from stackner.trainers import ModelTrainer, defaults
+
+    if corpus.train:
+        print(describe_corpus(corpus, options.label_type), file=sys.stderr)
     if start is None:
-        start = defaults.new_model(task, options.embeddings, options.transformer)
+        start = new_model(options, corpus, teacher)
     else:
-        defaults.extend(start, task)
+        defaults.extend(start, defaults.task_of(corpus, options.label_type, teacher))
     trainer = ModelTrainer(start, corpus)
     trainer.shows_report = False  # it is the command's result, so it goes to standard output
     return trainer
 
 
 def _starting_model(options: argparse.Namespace) -> Any:
+    require_torch("Training")
     if options.model is None:
         return None
     from stackner.models import Classifier
@@ -87,25 +121,39 @@ def _starting_model(options: argparse.Namespace) -> Any:
 
 def train(options: argparse.Namespace) -> None:
     start = _starting_model(options)
-    trainer = _trainer(options, _read_corpus(options), start)
-    fit = trainer.fine_tune if options.model or options.transformer else trainer.train
-    _report(fit(options.output, augment=options.augment, **shared.run_settings(options)), options)
+    from stackner.trainers import defaults
+    from stackner.trainers.plans import plan_for
+
+    # Only a Transformer has a rate of its own, and its folds would take too long.
+    is_slow = options.transformer or (start is not None and start.embeddings.learning_rate)
+    folds = 0 if is_slow and options.folds is None else options.folds
+    train, dev, test = _read_splits(options)
+    corpus, folds = plan_for(train, dev, test or [], options.label_type, folds)
+    trainer = _trainer(options, corpus, start)
+    settings = shared.run_settings(options) | {"augment": options.augment, "folds": folds}
+    if options.model or options.transformer:
+        _report(trainer.fine_tune(options.output, **settings), options)
+    else:
+        _report(trainer.train(options.output, **defaults.schedule(corpus) | settings), options)
 
 
 def distill(options: argparse.Namespace) -> None:
+    inputs, start = Inputs(options.text, options), _starting_model(options)
     from stackner.trainers.teacher import load_teacher
 
-    texts = (record.text for record in Inputs(options.text, options))
-    start = _starting_model(options)
     teacher = load_teacher(options.teacher, options.device, options.teacher_precision)
     options.label_type = options.label_type or teacher.label_type
-    trainer = _trainer(options, _read_corpus(options), start, teacher)
+    train, dev, test = _read_splits(options)
+    trainer = _trainer(options, Corpus(train or [], dev, test or []), start, teacher)
     settings = shared.run_settings(options) | {"augment": options.augment}
+    texts = (record.text for record in inputs)
     _report(trainer.distill(options.output, teacher, texts, **settings), options)
 
 
 def _report(result: dict[str, Any], options: argparse.Namespace) -> None:
+    from stackner.storage.bundled import bundled_files
     from stackner.trainers.run_folder import CURVES_FILE
 
-    print(*filter(None, [result["report"]]), f"Model: {options.output}", sep="\n")
-    print(f"Learning curves: {options.output / CURVES_FILE}")
+    folder = "./" * (str(options.output) in bundled_files()) + str(options.output)
+    lines = [result["report"], getattr(options, "advice", None), f"Model: {folder}"]
+    print(*filter(None, lines), f"Learning curves: {options.output / CURVES_FILE}", sep="\n")

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from stackner.data import Corpus, Dictionary
+from stackner.data import Corpus, Dictionary, Sentence
 from stackner.embeddings import (
     DocumentRNNEmbeddings,
     FlairEmbeddings,
@@ -17,8 +17,11 @@ from stackner.embeddings import (
 from stackner.errors import CorpusError, ModelError
 from stackner.models import Classifier, SequenceTagger, TextClassifier
 from stackner.models.loading import names_language_model
-from stackner.storage.bundled import BUNDLED
+from stackner.storage.bundled import BUNDLED, WORDS
 from stackner.storage.downloads import names_encoder
+
+_EPOCHS_WITHOUT_DEV = 20
+_SAMPLED_SENTENCES, _COMMON_WORDS = 2000, 20_000
 
 
 class Task(NamedTuple):
@@ -80,10 +83,28 @@ def new_model(task: Task, sources: list[str] | None, transformer: str | None) ->
         BUNDLED + ("ner" if labels.span_labels and "NP" not in labels else "upos")
     )
     changes: dict[str, Any] = {"tag_dictionary": labels, "tag_type": layer, "document_memory": 0.0}
-    changes["locked_dropout"] = 0.3
+    changes |= {"locked_dropout": 0.3, "tokenization": "conll"}  # the trainer fits it to the data
     tagger = SequenceTagger(**trained.settings() | changes)
     tagger.reprojection, tagger.encoder = trained.reprojection, trained.encoder
     return tagger
+
+
+def schedule(corpus: Corpus) -> dict[str, Any]:
+    """Arguments of `ModelTrainer.train` for a new model that is not a Transformer."""
+    return {} if corpus.dev else {"max_epochs": _EPOCHS_WITHOUT_DEV}
+
+
+def familiarity(sentences: list[Sentence]) -> float:
+    """The share of words that are among the commonest that the bundled vectors know."""
+    step = max(1, len(sentences) // _SAMPLED_SENTENCES)
+    words = [
+        word.lower() for each in sentences[::step] for word in each.words if word[:1].isalpha()
+    ]
+    if not words:
+        return 1.0
+    table = WordEmbeddings(BUNDLED + WORDS).table
+    common = {word.lower() for word in table.words[:_COMMON_WORDS]}
+    return sum(word in common for word in words) / len(words)
 
 
 def _embeddings(source: str) -> TokenEmbeddings:

@@ -1,6 +1,6 @@
 """Training a tagger or a text classifier on gold labels, or from a teacher."""
 
-import logging
+import copy
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -11,29 +11,28 @@ from torch.optim import Optimizer
 from stackner.data import Corpus, Sentence
 from stackner.data.corpus import count_labels, has_spans, require_layer
 from stackner.errors import CorpusError, ModelError
-from stackner.evaluation.metrics import micro_f1
 from stackner.files import PathLike
 from stackner.models import Classifier, SequenceTagger
+from stackner.runtime.jit import wait_for_kernels
 from stackner.schemes import has_prefix
 from stackner.storage.facts import Facts
+from stackner.trainers.assessment import assess, report_failure
 from stackner.trainers.augmentation import Augmentation
-from stackner.trainers.baseline import memorised_labels
+from stackner.trainers.cross_validation import cross_validate
 from stackner.trainers.fit import Settings, fit
 from stackner.trainers.flair_options import LabelOptions
 from stackner.trainers.gold import check_labels, gold_examples, labels_in, require_variety
+from stackner.trainers.hyphens import fitting_tokenization, with_split_hyphens
 from stackner.trainers.process_group import ProcessGroup
 from stackner.trainers.pseudo_labels import PseudoLabels
 from stackner.trainers.retention import with_old_types, with_replay
-from stackner.trainers.run_folder import Run, open_run
+from stackner.trainers.run_folder import open_run
 from stackner.trainers.supervision import Batching, HeldOut, Supervision
 from stackner.trainers.teacher import Teacher, load_teacher
-
-logger = logging.getLogger("stackner")
 
 # Below this many sentences, a run has so few steps that each must be larger.
 _SMALL_CORPUS = 2000
 _NEW_LABEL_RATE = 0.01
-_SAMPLED_SENTENCES = 500
 
 
 class ModelTrainer:
@@ -63,6 +62,7 @@ class ModelTrainer:
         teacher: Any = None,
         texts: Iterable[str | Sentence] = (),
         mini_batch_chunk_size: int | None = None,
+        folds: int = 0,
         **options: Any,
     ) -> dict[str, Any]:
         """Train until `patience` epochs bring no gain on dev; the best model ends in `base_path`.
@@ -73,22 +73,35 @@ class ModelTrainer:
         `anneal`, the rate falls to zero over `max_epochs`. For `teacher`, see `distill`.
 
         `mini_batch_chunk_size` is the most sentences in the network at once, which bounds memory
-        and leaves each step as it is. `options` are Flair's other arguments. Without `base_path`,
-        nothing is written or printed.
+        and leaves each step as it is. With `folds`, the same training is also cross-validated on
+        train and dev. `options` are Flair's other arguments. Without `base_path`, nothing is
+        written or printed.
         """
         model, corpus, extra = self.model, self.corpus, LabelOptions.of(options)
         extra.eval_batch_size = extra.eval_batch_size or mini_batch_chunk_size
         counts = (mini_batch_size, mini_batch_chunk_size, max_epochs, patience, batches_per_epoch)
         if any(count is not None and count < 1 for count in (*counts, extra.eval_batch_size)):
             raise ValueError("Batch sizes and counts, max_epochs and patience must be at least 1.")
+        if folds and (folds < 2 or teacher is not None):
+            raise ValueError("Cross-validation takes at least 2 folds, and no teacher.")
+        if teacher is not None and base_path is None:
+            raise ValueError("Give a base_path, where the teacher's labels are kept.")
         train, dev, test = map(_filled, (corpus.train, corpus.dev, corpus.test))
         if train_with_dev:
             train, dev = train + dev, []
         if extra.train_with_test:  # a score on it would then mean nothing
             train, test = train + test, []
+        wait_for_kernels()  # so that the last bits of a weight never depend on timing
         group = ProcessGroup(model, device)
         tutor = None if teacher is None else load_teacher(teacher, model.device)
         self._settle(train, dev, tutor)
+        start = copy.deepcopy(model) if folds else model
+        if (
+            isinstance(model, SequenceTagger)
+            and model.tokenization == "split-hyphens"
+            and model.tagset.scheme
+        ):
+            train, dev, test = map(with_split_hyphens, (train, dev, test))
         known = set(model.facts.trained_labels)
         given = labels_in(model, train) | set(tutor.label_names if tutor else ())
         # Names that the model finds and the new data does not mark are still names.
@@ -104,9 +117,7 @@ class ModelTrainer:
                 dev_examples = with_old_types(model, dev_examples, given)
                 examples = with_replay(model, with_old_types(model, examples, given), known, seed)
             taught = None
-            if tutor:
-                if base_path is None:
-                    raise ValueError("Give a base_path, where the teacher's labels are kept.")
+            if tutor and base_path is not None:
                 taught = PseudoLabels(tutor, model, texts, Path(base_path) / "teacher", seed, group)
                 if not dev and not train_with_dev:
                     dev_examples = gold_examples(model, dev := taught.hold_out())
@@ -144,11 +155,32 @@ class ModelTrainer:
             history = progress.history
             scores = [row["score"] for row in history if "score" in row]
             if scores and not max(scores) and rate:
-                self._report_failure(train or dev, progress.has_stalled(settings))
-            if base_path is not None and objective.dev and (check := model.check_int8(dev)):
-                run.log(f"Dev score: float32 {check.float32:.4f}, int8 {check.int8:.4f}")
+                report_failure(model, train or dev, progress.has_stalled(settings))
+            witnesses = dev if objective.dev else train if folds else []
+            if base_path is not None and witnesses and (check := model.check_int8(witnesses)):
+                run.log(f"F1 in float32 {check.float32:.4f}, in int8 {check.int8:.4f}", False)
             run.save(model)
-            return self._assess(train, objective.dev, test, kept, run) | {
+
+            def train_fold(fresh: Classifier, part: list[Sentence]) -> None:
+                # Stopping at a fold's own best epoch would flatter its score.
+                epochs = rounds if anneal or not scores else scores.index(max(scores)) + 1
+                ModelTrainer(fresh, Corpus(part, [], [])).train(
+                    None, learning_rate, size, epochs, optimizer, seed=seed, augment=augment,
+                    anneal=anneal, batches_per_epoch=batches_per_epoch,
+                    mini_batch_chunk_size=mini_batch_chunk_size, **options,
+                )  # fmt: skip
+
+            validation = None
+            if folds:
+                run.log(f"Cross-validating in {folds} folds")
+                ignored = (kept - labels_in(model, dev)) | set(extra.exclude_labels or ())
+                validation = cross_validate(start, train + dev, folds, train_fold, ignored, seed)
+            result = assess(model, train, objective.dev, test, kept, validation, bool(tutor))
+            if result["test_score"] is not None:
+                run.save(model)
+            if result["report"]:
+                run.log(result["report"], is_shown=self.shows_report)
+            return result | {
                 "train_loss_history": [row["train_loss"] for row in history],
                 "dev_loss_history": [row["loss"] for row in history if "loss" in row],
                 "dev_score_history": scores,
@@ -177,7 +209,7 @@ class ModelTrainer:
         return self.train(base_path, teacher=teacher, texts=texts, **options)
 
     def _settle(self, train: list[Sentence], dev: list[Sentence], teacher: Teacher | None) -> None:
-        """Fit a new model's kind of labels to its data, and refuse data that cannot teach it."""
+        """Fit a new model's labels and tokens to its data, and refuse data that cannot teach it."""
         model, layer = self.model, self.model.label_type
         if teacher is not None:
             if teacher.splits_sentences != model.splits_sentences:
@@ -202,6 +234,10 @@ class ModelTrainer:
         check_labels(model, train, dev)
         if teacher is None:
             require_variety(model, train)
+        if isinstance(model, SequenceTagger) and not model.facts.trained_labels:
+            wanted = teacher.tokenization if teacher else fitting_tokenization(train)
+            if wanted == "split-hyphens":
+                model.tokenization = wanted
 
     def _rates(
         self, chosen: float | None, needs_long_steps: bool, has_new_labels: bool
@@ -215,43 +251,6 @@ class ModelTrainer:
         if has_new_labels:  # they start far behind the trained ones
             own |= dict.fromkeys(self.model.output.parameters(), _NEW_LABEL_RATE)
         return rate, own
-
-    def _report_failure(self, seen: list[Sentence], has_stalled: bool) -> None:
-        """For a run whose dev score never left zero."""
-        model = self.model
-        if model.evaluate(seen[:_SAMPLED_SENTENCES], model.label_type).main_score:
-            return
-        symptom = "The model gets no label right, even in its training data."
-        if has_stalled:
-            raise ModelError(f"{symptom} Train again with another learning rate, or the default.")
-        logger.warning("%s Train for more epochs, or with another learning rate.", symptom)
-
-    def _assess(
-        self, train: list[Sentence], dev: HeldOut, test: list[Sentence], kept: set[str], run: Run
-    ) -> dict[str, Any]:
-        """The scores on test or, without it, a report on dev; both beside the baseline."""
-        model, layer, options = self.model, self.model.label_type, dev.options
-        scores: dict[str, Any] = dict.fromkeys(["test_score", "baseline_score", "report"])
-        if has_test := any(layer in sentence.layers for sentence in test):
-            ignored = (kept - labels_in(model, test)) | set(options.exclude_labels or ())
-            size = options.eval_batch_size
-            result = model.evaluate(test, layer, mini_batch_size=size, exclude_labels=ignored)
-        elif dev:
-            result = model.compare(dev.examples.sentences, dev.gold, dev.predict()[1])
-        else:
-            return scores
-        scores["report"] = f"{'Test' if has_test else 'Dev'} results:\n{result}"
-        if train:
-            memorised = memorised_labels(model, train, result.errors.sentences)
-            scores["baseline_score"] = micro_f1(result.errors.gold, memorised)
-            scores["report"] += f"\nMemorising baseline: F1 {scores['baseline_score']:.4f}"
-        if has_test:
-            scores["test_score"] = options.score_in(result.classification_report)
-            model.facts.test_score = result.main_score
-            model.facts.baseline_score = scores["baseline_score"]
-            run.save(model)
-        run.log(scores["report"], is_shown=self.shows_report)
-        return scores
 
 
 def _filled(sentences: list[Sentence]) -> list[Sentence]:

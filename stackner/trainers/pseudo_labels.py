@@ -71,7 +71,7 @@ class PseudoLabels:
     def _chunks(self, texts: Iterable[str | Sentence]) -> Iterator[list[Sentence]]:
         reading = (
             self._student.splits_sentences,
-            getattr(self._student, "tokenization", self._teacher.tokenization),
+            getattr(self._student, "tokenization", "conll"),
         )
         chunk: list[Sentence] = []
         size = 0

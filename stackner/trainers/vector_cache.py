@@ -11,7 +11,8 @@ from tqdm import tqdm
 from stackner.data import Sentence
 from stackner.data.batch import Batch, batches_of
 from stackner.embeddings.base import Embeddings, TokenEmbeddings
-from stackner.nn.backend import has_bfloat16, has_int8
+from stackner.nn.backend import has_bfloat16
+from stackner.runtime.products import has_int8
 from stackner.runtime.threads import map_in_threads
 
 _MEMORY_BUDGET_BYTES = 2 << 30

@@ -1,0 +1,105 @@
+"""`stackner select`: from a pool of texts, those most worth labelling next."""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from stackner.cli import formats
+from stackner.cli import options as shared
+from stackner.cli.inputs import Inputs, Record, add_layout
+from stackner.cli.terminal import harmless
+from stackner.data import Document, Sentence
+from stackner.datasets import read_sentences
+from stackner.datasets.writing import doccano_record, label_studio_task
+from stackner.errors import CorpusError
+from stackner.files import plain_suffix, writing_text
+
+_FORMATS = {"doccano": doccano_record, "label-studio": label_studio_task}
+
+
+def register(commands: Any) -> None:
+    parser = shared.command(commands, "select", "choose the texts most worth labelling next", run)
+    parser.add_argument(
+        "-i",
+        "--input",
+        nargs="+",
+        action="extend",
+        type=Path,
+        metavar="FILE",
+        help="the pool, as `tag` reads it (default: standard input)",
+    )
+    parser.add_argument("-n", "--count", type=shared.positive, default=50, help="default: 50")
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="FILE",
+        help=".jsonl or .json (default: standard output)",
+    )
+    parser.add_argument("-f", "--format", choices=_FORMATS, default="doccano")
+    parser.add_argument(
+        "--exclude",
+        nargs="+",
+        action="extend",
+        default=[],
+        type=Path,
+        metavar="FILE",
+        help="annotations or texts that are already labelled, or set aside",
+    )
+    shared.add_model(parser)
+    shared.add_rules(parser)
+    add_layout(parser)
+    shared.add_encoding(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    from tqdm import tqdm
+
+    from stackner.labelling.selection import select
+    from stackner.models import Classifier
+
+    read = [*(options.input or [sys.stdin]), *options.exclude, *options.rules]
+    shared.refuse_overwriting(options.output, *read, model=options.model)
+    suffix = plain_suffix(options.output or Path())
+    if suffix not in ("", ".jsonl", ".ndjson", ".json"):
+        raise CorpusError(f"`select` writes JSON, not {suffix} files. Name a .jsonl or .json file.")
+    inputs = Inputs(options.input, options)
+    if len(inputs.wanted) > 1:
+        raise CorpusError("A labelling tool shows one text a record. Give --field once.")
+    labelled = [sentence for path in options.exclude for sentence in _sentences_in(path, options)]
+    model = Classifier.load(options.model, options.device, options.precision)
+    settings = {"threshold": options.threshold, "rules": shared.load_rules(options)}
+    model.tag("", **settings)  # a bad setting is refused before the long wait
+
+    pool = tqdm(inputs, "Reading", unit=" texts", delay=1, disable=None)
+    chosen = select(model, pool, options.count, labelled, lambda each: each.text, Record.size)
+    if not chosen:
+        raise CorpusError("There is no text left to choose. Check the input and --exclude.")
+    is_list = suffix == ".json" or (options.format == "label-studio" and not suffix)
+    format = formats.json_format(partial(formats.tasks, _FORMATS[options.format]), is_list)
+    documents = model.pipe([record.text for record in chosen], **settings)
+    items = [
+        item
+        for record, document in zip(chosen, documents, strict=True)
+        for item in format.items(record, dict.fromkeys(record.texts, document))
+    ]
+    with writing_text(options.output) if options.output else nullcontext(sys.stdout) as out:
+        out.write(harmless(format.head + format.between.join(items) + format.tail))
+    print(f"Chose {len(chosen):,} texts.", file=sys.stderr)
+    return int(inputs.skipped > 0)
+
+
+def _sentences_in(path: Path, options: argparse.Namespace) -> Iterator[Sentence]:
+    """Of an annotation file or, if it is none, of texts laid out like the pool."""
+    try:
+        yield from read_sentences(path, encoding=options.encoding)
+    except CorpusError:
+        texts = Inputs([path], options)
+        for record in texts:
+            yield from Document(record.text, split=False).sentences
+        if texts.skipped:
+            raise

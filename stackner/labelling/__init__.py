@@ -1,0 +1,1 @@
+"""Choosing what to label next, which needs no torch, and checking labels, which trains models."""

@@ -30,6 +30,7 @@ WORDS = "Mira Holt left the harbour , Zoë .".split()
 TEXT = "Mira Holt left the harbour, Zoë."
 FAMILIES = {
     "ModernBert": {"cls_token_id": 0, "sep_token_id": 2},
+    "XLMRoberta": {},
     "GPT2": {"pad_token_id": None},
     "XLNet": {"d_inner": 24, "d_head": 8},
 }

@@ -114,10 +114,11 @@ def _configuration(settings: dict[str, Any]) -> Any:
     return _transformers().AutoConfig.for_model(**_without_unsafe(settings) | calm)
 
 
-def last_linear(network: nn.Module) -> tuple[str, nn.Linear]:
+def last_linear(network: Any) -> tuple[str, nn.Linear]:
     """The layer that scores a classifier's labels, and its name."""
-    named = network.named_modules()
-    return [(name, module) for name, module in named if isinstance(module, nn.Linear)][-1]
+    body = set(network.base_model.modules())  # some families list it after the head
+    head = [(name, module) for name, module in network.named_modules() if module not in body]
+    return [(name, module) for name, module in head if isinstance(module, nn.Linear)][-1]
 
 
 class HubEncoder(Component):

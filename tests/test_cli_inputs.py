@@ -3,6 +3,7 @@
 import gzip
 import json
 import random
+import re
 import subprocess
 import sys
 import textwrap
@@ -142,10 +143,18 @@ def test_wrapped_prose_gives_the_spans_of_unwrapped_prose(end, tagged):
 
 
 def test_a_paragraph_is_whole_wherever_the_file_is_cut_into_runs(tagged, monkeypatch):
-    monkeypatch.setattr("stackner.cli.inputs._RUN_OF_LINES", 500)
+    monkeypatch.setattr("stackner.cli.prose._RUN_OF_LINES", 500)
     paragraphs = [textwrap.fill(each, 72) for each in PROSE] * 20
     _, records = tagged("a.txt", "\n\n".join(paragraphs), "-m", "none", "--find", "EMAIL")
     assert [each["text"] for each in records if each["text"]] == paragraphs
+
+
+def test_wrapped_prose_is_masked_as_one_text(tmp_path, capsys):
+    (names := tmp_path / "names.csv").write_text("text,label\nMira Holt,PER\n")
+    letter = "\n\n".join(["Dear Holt,", *(textwrap.fill(each, 72) for each in PROSE)]) + "\n"
+    (source := tmp_path / "letter.txt").write_text(letter)
+    main(["tag", "-i", str(source), "-m", "none", "--rules", str(names), "-f", "masked"])
+    assert capsys.readouterr().out == re.sub(r"(Mira\s)?Holt", "<PER_1>", letter)
 
 
 @pytest.mark.parametrize(

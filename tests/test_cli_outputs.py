@@ -175,10 +175,7 @@ def test_a_mistake_is_one_line(arguments, message, capsys):
 def test_records_to_correct_are_read_back_for_training(name, file):
     Path("a.txt").write_text("😀 Mira Holt left Oslo.\n\nCold.\n", encoding="utf-8")
     assert tag(f"-i a.txt -f {name} -o {file}") == 0
-    assert len(records := read(file)) == 2
-    if name == "label-studio":  # submitting a task turns its prediction into an annotation
-        exported = [task | {"annotations": task["predictions"]} for task in records]
-        Path(file).write_text(json.dumps(exported))
+    assert len(read(file)) == 2
     spans = [span for each in read_sentences(file) for span in each.get_spans("ner")]
     assert [(span.text, span.tag) for span in spans] == [("Mira Holt", "PER"), ("Oslo", "LOC")]
 

@@ -14,8 +14,10 @@ from typing import NoReturn
 from stackner import __version__
 from stackner.cli.terminal import complain
 from stackner.errors import StacknerError
+from stackner.extras import require_torch
 
 _MODULES = ("tag", "select", "train", "audit", "train_lm", "reports", "convert", "warm_up")
+_TRAINING_COMMANDS = ("train", "distill", "train-lm", "audit")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -29,6 +31,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         with _unwinding_on_signals():
+            if options.command in _TRAINING_COMMANDS:
+                require_torch(f"`stackner {options.command}`")
             status = options.run(options)
             sys.stdout.flush()
         return status or 0
@@ -45,7 +49,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     parser = _Parser(prog="stackner", description="Named entities and other sequence labels.")
     parser.add_argument("--version", action="version", version=f"stackner {__version__}")
-    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name in _MODULES:
         importlib.import_module(f"stackner.cli.{name}").register(commands)
         if arguments and arguments[0] in commands.choices:

@@ -5,7 +5,7 @@ from functools import partial
 from html import escape
 from typing import Any, NamedTuple
 
-from stackner.cli.inputs import Record
+from stackner.cli.record import Record
 from stackner.data import Document
 from stackner.datasets.json_files import json_text
 from stackner.datasets.writing import conll_lines

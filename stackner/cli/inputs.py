@@ -5,21 +5,20 @@ import os
 import re
 import stat
 import sys
-from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import pairwise
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+from stackner.cli.prose import paragraphs, passages
+from stackner.cli.record import Record
 from stackner.cli.terminal import complain
-from stackner.data.streams import windows, with_pauses
+from stackner.data.streams import with_pauses
 from stackner.datasets.json_files import json_records
 from stackner.datasets.lines import Report, is_usable, numbered_lines
 from stackner.datasets.tables import TableReader, find_name
 from stackner.errors import CorpusError, NotFoundError
 from stackner.files import LONGEST_TEXT, files_under, open_text, plain_suffix
-from stackner.text.layout import wrapped_lines
 
 _BY_SUFFIX = {
     **dict.fromkeys((".jsonl", ".ndjson"), "jsonl"),
@@ -29,29 +28,6 @@ _BY_SUFFIX = {
 }
 _HAS_FIELDS = ("csv", "json", "jsonl")
 _PAGE = re.compile(rb"\W*<(!doctype html|html[\s>])", re.IGNORECASE)
-_RUN_OF_LINES = 50_000  # characters that are looked at together, to tell whether lines are wrapped
-_MOST_WRAPPED_LINES, _LINES_OF_CONTEXT, _WIDER_THAN_WRAPPED = 2_000, 50, 500
-# A field that is only carried takes memory, but far less than the same length of tagged text.
-_CARRIED_PER_TAGGED = 8
-
-
-class Record(NamedTuple):
-    texts: dict[str, str]  # by the field that holds each; under "" if the record has no fields
-    fields: dict[str, Any]
-    line: int = 0
-    file: str = ""  # if there are several
-
-    @property
-    def text(self) -> str:
-        return "\n\n".join(self.texts.values())
-
-    def size(self) -> int:
-        """The room that it takes, in characters of tagged text."""
-        carried = sum(
-            len(name) + len(value if isinstance(value, str) else repr(value))
-            for name, value in self.fields.items()
-        )
-        return sum(map(len, self.texts.values())) + carried // _CARRIED_PER_TAGGED
 
 
 class Source(NamedTuple):
@@ -86,11 +62,12 @@ def add_layout(parser: argparse.ArgumentParser) -> None:
 class Inputs:
     """A bad record is reported and counted, and reading goes on.
 
-    With `keeps_nulls`, a JSON record that has null for its text is not a bad one.
+    `for_masking` keeps a JSON record whose text is null, and makes wrapped prose one text, so
+    that a name has one placeholder throughout.
     """
 
     def __init__(
-        self, paths: list[Path] | None, options: argparse.Namespace, keeps_nulls: bool = False
+        self, paths: list[Path] | None, options: argparse.Namespace, for_masking: bool = False
     ) -> None:
         self.wanted = list(dict.fromkeys(options.field or ["text"]))
         self.skipped = 0
@@ -98,7 +75,7 @@ class Inputs:
         self.opening = b""
         self.table: TableReader | None = None
         self.sources = [] if paths else [Source(None, options.read or "prose")]
-        self._encoding, self._keeps_nulls = options.encoding, keeps_nulls
+        self._encoding, self._for_masking = options.encoding, for_masking
         self._seen: set[str] = set()
         for path in paths or ():
             files = files_under(path) if path.is_dir() else [path]
@@ -124,7 +101,10 @@ class Inputs:
                 records: Iterator[Any] = self._read(source, self._report)
                 if source.is_pipe:
                     records = with_pauses(records, Record.size)
-                yield from _paragraphs(records) if source.layout == "prose" else records
+                if source.layout == "prose":
+                    records = paragraphs(records)
+                    records = passages(records) if self._for_masking else records
+                yield from records
             except (CorpusError, OSError) as error:
                 if len(self.sources) == 1:
                     raise
@@ -205,39 +185,5 @@ class Inputs:
             if not isinstance(value := record[names[index]], str | None):
                 return wanted
             texts[names[index]] = value or ""
-            has_text |= value is not None or self._keeps_nulls
+            has_text |= value is not None or self._for_masking
         return texts if has_text else self.wanted[0]
-
-
-def _paragraphs(lines: Iterator[Record | None]) -> Iterator[Record | None]:
-    """Join the lines of wrapped prose. Any other line stays a record of its own."""
-    held: list[Record] = []
-    earlier: deque[str] = deque(maxlen=_LINES_OF_CONTEXT)
-    is_idle = False
-    for run in windows(lines, most=_RUN_OF_LINES):
-        groups = _joined(held + run, list(earlier))
-        # More of the last paragraph may come, unless the input has paused twice in a row.
-        is_whole = (is_idle and not run) or not groups or len(groups[-1]) > _MOST_WRAPPED_LINES
-        held = [] if is_whole else groups.pop()
-        recent = [line for group in groups[-_LINES_OF_CONTEXT:] for line in group]
-        earlier.extend(line.text[:_WIDER_THAN_WRAPPED] for line in recent)
-        yield from map(_as_one, groups)
-        if is_idle := not run:
-            yield None
-    if held:
-        yield _as_one(held)
-
-
-def _joined(lines: list[Record], earlier: list[str]) -> list[list[Record]]:
-    """The `earlier` lines help to tell, where only a few have come since."""
-    if not lines:
-        return []
-    runs_on = wrapped_lines(earlier + [line.text for line in lines])[len(earlier) :]
-    ends = [index for index, is_wrapped in enumerate(runs_on, 1) if not is_wrapped]
-    return [lines[first:stop] for first, stop in pairwise([0, *ends])]
-
-
-def _as_one(lines: list[Record]) -> Record:
-    if len(lines) == 1:
-        return lines[0]
-    return lines[0]._replace(texts={"": "\n".join(line.text for line in lines)})

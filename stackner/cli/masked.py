@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from stackner.cli.formats import Format, Tagged
-from stackner.cli.inputs import Record
+from stackner.cli.record import Record
 from stackner.data.masking import Masks
 from stackner.views.rows import table_line
 

@@ -10,7 +10,8 @@ from typing import Any
 
 from stackner.cli import formats
 from stackner.cli.formats import Format
-from stackner.cli.inputs import Inputs, Record
+from stackner.cli.inputs import Inputs
+from stackner.cli.record import Record
 from stackner.datasets.writing import doccano_record, label_studio_task
 from stackner.errors import CorpusError
 from stackner.files import plain_suffix

@@ -13,7 +13,8 @@ from typing import Any
 from stackner.cli import options as shared
 from stackner.cli import outputs
 from stackner.cli.formats import Format
-from stackner.cli.inputs import Inputs, Record, add_layout
+from stackner.cli.inputs import Inputs, add_layout
+from stackner.cli.record import Record
 from stackner.cli.terminal import complain, harmless
 from stackner.data.streams import windows
 from stackner.errors import CorpusError
@@ -82,7 +83,7 @@ def run(options: argparse.Namespace) -> int:
         raise ValueError("--workers counts Ray's workers. Add --ray, or set OMP_NUM_THREADS.")
     read = options.input or ([sys.stdin] if options.text is None else [])
     shared.refuse_overwriting(options.output, *read, *options.rules, model=options.model)
-    inputs = Inputs(options.input, options, keeps_nulls=options.format == "masked")
+    inputs = Inputs(options.input, options, for_masking=options.format == "masked")
     name = outputs.format_name(options, inputs)
     tagger, settings = _load(options)
     if name in ("conll", "masked") and not tagger.splits_sentences:

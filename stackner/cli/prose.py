@@ -1,0 +1,58 @@
+"""Joining the lines of hard-wrapped prose. In these streams, None is a pause in the input."""
+
+from collections import deque
+from collections.abc import Iterator
+from itertools import pairwise
+
+from stackner.cli.record import Record
+from stackner.data.streams import windows
+from stackner.text.layout import wrapped_lines
+
+_RUN_OF_LINES = 50_000  # characters that are looked at together, to tell whether lines are wrapped
+_LINES_OF_CONTEXT = 50
+_WIDER_THAN_WRAPPED = 500
+_MOST_WRAPPED_LINES = 2_000
+_LONGEST_PASSAGE = 1_000_000
+
+
+def paragraphs(lines: Iterator[Record | None]) -> Iterator[Record | None]:
+    """Join the lines of wrapped prose. Any other line stays a record of its own."""
+    held: list[Record] = []
+    earlier: deque[str] = deque(maxlen=_LINES_OF_CONTEXT)
+    is_idle = False
+    for run in windows(lines, most=_RUN_OF_LINES):
+        groups = _joined(held + run, list(earlier))
+        # More of the last paragraph may come, unless the input has paused twice in a row.
+        is_whole = (is_idle and not run) or not groups or len(groups[-1]) > _MOST_WRAPPED_LINES
+        held = [] if is_whole else groups.pop()
+        recent = [line for group in groups[-_LINES_OF_CONTEXT:] for line in group]
+        earlier.extend(line.text[:_WIDER_THAN_WRAPPED] for line in recent)
+        yield from map(_as_one, groups)
+        if is_idle := not run:
+            yield None
+    if held:
+        yield _as_one(held)
+
+
+def passages(records: Iterator[Record | None]) -> Iterator[Record | None]:
+    """Join the paragraphs of wrapped prose too, as they are parts of one letter or report."""
+    for run in windows(records, most=_LONGEST_PASSAGE):
+        if any("\n" in record.text for record in run):
+            yield _as_one(run)
+        else:
+            yield from run or [None]
+
+
+def _joined(lines: list[Record], earlier: list[str]) -> list[list[Record]]:
+    """The `earlier` lines help to tell, where only a few have come since."""
+    if not lines:
+        return []
+    runs_on = wrapped_lines(earlier + [line.text for line in lines])[len(earlier) :]
+    ends = [index for index, is_wrapped in enumerate(runs_on, 1) if not is_wrapped]
+    return [lines[first:stop] for first, stop in pairwise([0, *ends])]
+
+
+def _as_one(lines: list[Record]) -> Record:
+    if len(lines) == 1:
+        return lines[0]
+    return lines[0]._replace(texts={"": "\n".join(line.text for line in lines)})

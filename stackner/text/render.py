@@ -67,7 +67,7 @@ def pieces(text: str, marks: Marks) -> Iterator[tuple[str, Mark | None]]:
 
 
 def hue_of(label: str) -> int:
-    known = _HUES_AND_MEANINGS.get(label)
+    known = _HUES_AND_MEANINGS.get(label.upper())
     return known[0] if known else zlib.crc32(label.encode(errors="replace")) % 360
 
 

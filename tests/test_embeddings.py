@@ -193,6 +193,12 @@ def test_a_vocabulary_answers_as_a_dict_would():
     assert [*map(vocabulary.usual_spelling, asked)] == [usual.get(w.lower(), w) for w in asked]
 
 
+def test_words_that_python_stores_as_the_same_bytes_are_told_apart():
+    vocabulary = Vocabulary(["\u3148", "H1"], False)
+    assert vocabulary.rows_of(["H1", "\u3148", "H2", "\u3248"]).tolist() == [1, 0, 2, 2]
+    assert vocabulary.row_of("H1") == 1
+
+
 def test_one_hot_from_corpus(corpus):
     vocabulary = OneHotEmbeddings.from_corpus(corpus, min_freq=3).vocab_dictionary
     words = [word for sentence in corpus.train for word in sentence.words]

@@ -14,7 +14,9 @@ _ASCII_DIGITS = {digit: str.maketrans("0123456789", digit * 10) for digit in "#0
 
 
 def _hashes_of(words: Sequence[str]) -> np.ndarray:
-    return np.fromiter(map(hash, words), np.int64, len(words))
+    """With the length mixed in: Python hashes a string's bytes, which `H1` and `ㅈ` share."""
+    hashes, lengths = (np.fromiter(map(each, words), np.int64, len(words)) for each in (hash, len))
+    return hashes ^ lengths
 
 
 class Vocabulary:
@@ -29,7 +31,7 @@ class Vocabulary:
     def __init__(self, words: Sequence[str], title_case: bool) -> None:
         self.words = words
         self.title_case = title_case
-        self._hashes = np.append(_hashes_of(words), -1)  # no hash is -1
+        self._hashes = np.append(_hashes_of(words), -1)  # for the empty slots
         self._mask = (4 << len(words).bit_length()) - 1
         slots, rows = self._hashes[:-1] & self._mask, np.arange(len(words), dtype=np.int32)
         self._slots = np.full(self._mask + 1, len(words), np.int32)
@@ -44,7 +46,7 @@ class Vocabulary:
 
     def row_of(self, word: str) -> int | None:
         """For that very spelling."""
-        (slots, hashes), key = self._views, hash(word)
+        (slots, hashes), key = self._views, hash(word) ^ len(word)
         return row if hashes[row := slots[key & self._mask]] == key else self._displaced.get(word)
 
     def rows_of(self, words: list[str]) -> np.ndarray:

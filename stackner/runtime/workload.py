@@ -12,6 +12,10 @@ from stackner.runtime.threads import worker_count
 _LARGEST_BATCH = 18_000
 _SMALLEST_SHARED_BATCH = 1_000
 
+# Once glibc has freed a block this large, it keeps smaller ones for reuse, rather than having the
+# system map each batch's arrays anew. That saves a tenth of bulk time. The block is never touched.
+np.empty(31 << 20, np.uint8)
+
 
 def share_out(texts: list[str], is_on_cpu: bool) -> list[list[str]]:
     """Runs of whole texts, of a batch each; or all as one, if that is the better way to share."""

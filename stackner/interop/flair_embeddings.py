@@ -111,9 +111,8 @@ def _word_table(fields: Fields, weights: dict[str, Tensor], path: Path) -> WordT
         return WordTable.of(*from_gensim_record(fields["precomputed_word_embeddings"], path))
     if "embedding" in fields and "embedding.weight" not in weights:
         # When 0.10 and 0.11 save an older model again, its matrix is only in the pickled object.
-        weights = {
-            "embedding.weight": weights_of(fields["embedding"].state["_parameters"])["weight"]
-        }
+        held = weights_of(fields["embedding"].state["_parameters"])
+        weights = {"embedding.weight": held["weight"]}
     if "embedding.weight" not in weights:
         raise ModelError(
             f"{path} has no word vectors: Flair 0.12 leaves them out when it saves an older model "

@@ -39,6 +39,14 @@ def read(text, **options):
         ('<ul class="post"><li>Oslo</li><li>Rome</li></ul>', "Oslo ‖ Rome"),
         ("<TD>Lena</TD><TD>Tomas <a href='/x?a>b'>Berg</a>'s</TD>", "Lena ‖ Tomas Berg 's"),
         ("<!DOCTYPE html><style>p {}</style><script>a<b</script>Oslo<!-- <p>Rome -->", "Oslo"),
+        (
+            "<p>We met Lena\n  Fischer.</p><pre>Oslo\nRome</pre>",
+            "We met Lena Fischer . ‖ Oslo ‖ Rome",
+        ),
+        ("<li><a>Oslo</a>\n<a>Rome</a></li>", "Oslo ‖ Rome"),
+        ("[Oslo](/wiki/Oslo) ![Rome](img/Rome.png)", "[ Oslo ] ! [ Rome ]"),
+        ("Hauptstr. 5, Tel. +49 30, 5 min. later", "Hauptstr . 5 , Tel . +49 30 , 5 min . later"),
+        ('Acme Inc. "It is," he said', 'Acme Inc. ‖ " It is , " he said'),
         ("<city>Oslo</city><city>Rome</city>", "Oslo ‖ Rome"),
         ("a<b and c>d List<String> <l@x.com>", "a < b and c > d List < String > < l@x.com >"),
         ("We flew to Oslo.then we left.", "We flew to Oslo . ‖ then we left ."),
@@ -77,6 +85,7 @@ APART = [
     "London\nParis\nBerlin",
     "london\nparis\nberlin",
     "Google\neBay\nBoeing",
+    "Senior Vice President of Global Marketing and Sales\nAcme Inc.",
     "Hi Tomas\nLena asked me to write.",
     "Dear Tomas,\nLena asked me to write to you about the offer that we discussed.",
     "Best regards,\nLena Fischer\nSenior Vice President, Global Marketing and Sales\nAcme Corp"

@@ -18,7 +18,14 @@ from stackner.text.visible import (
     VisibleText,
     shape_of,
 )
-from stackner.text.words import AFTER_ORDINAL, AFTER_TIME, BEFORE_ORDINAL, OPENERS, TITLES
+from stackner.text.words import (
+    AFTER_ORDINAL,
+    AFTER_TIME,
+    BEFORE_ORDINAL,
+    OPENERS,
+    SHORT_FORMS,
+    TITLES,
+)
 
 _STOPS = f".!?{ELLIPSIS}{FULL_STOP}"
 _CITATION = r"\[(?:\d[\d, -]{0,12}|[a-z]|[a-z]+[ ](?:needed|\d+)|\^\w+)\]"
@@ -34,7 +41,7 @@ _ENDING = re.compile(
     (?P<gap>\s*)""",
     re.VERBOSE,
 )
-_MARKER = re.compile(rf"(?:{LIST_MARKER}|[A-Z]\.|\d+\.|\|[|\s]*)\s*")
+_MARKER = re.compile(rf"(?:{LIST_MARKER}|(?:[A-Z]|[IVX]+|\d+)\.|\|[|\s]*)\s*")
 _LEADING = frozenset(f"{title.lower()}." for title in TITLES) | {"e.g.", "i.e.", "eg.", "ie."}
 _TIMES = frozenset(["a.m.", "p.m."])
 
@@ -76,7 +83,7 @@ def _ends_sentence(
 ) -> bool:
     words, starts = tokens
     following = normalize(words[index])
-    if following in (",", ";", ":"):
+    if following in (",", ";", ":", "."):
         return False
     if FULL_STOP in ending[0]:
         return True
@@ -84,10 +91,15 @@ def _ends_sentence(
     stop = normalize(words[at])
     before = normalize(words[at - 1]) if at > first else ""
     if stop[0].isalnum() and len(ending["stops"]) == 1:
+        if following == '"' and index + 1 < len(words) and starts[index + 1] == starts[index] + 1:
+            following = normalize(words[index + 1])
         return _follows_abbreviation(stop.lower(), following, at - first)
     earlier = words[at - 2] if at - first > 1 else ""
     if stop == "." and before.isdigit() and len(before) < 4:  # an ordinal, or a list's number
         if following in AFTER_ORDINAL or earlier.lower() in BEFORE_ORDINAL or earlier == ":":
+            return False
+    if stop == "." and not following[0].isupper():
+        if before in SHORT_FORMS or before.endswith("str"):
             return False
     is_word = following.istitle() and following.isalpha() and len(following) > 1
     if stop == "…" or stop.startswith(".."):

@@ -9,7 +9,16 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from stackner.text.visible import BLOCK, BULLET, DASH, ELLIPSIS, FULL_STOP, VisibleText
+from stackner.text.visible import (
+    BLOCK,
+    BULLET,
+    DASH,
+    ELLIPSIS,
+    FULL_STOP,
+    INLINE,
+    LOWER,
+    VisibleText,
+)
 from stackner.text.words import DANGLING, TITLES
 
 # In characters. Outside these, lines are seldom wrapped by a program.
@@ -21,11 +30,13 @@ _NEARBY = 3
 
 LIST_MARKER = rf"(?:[-*+{BULLET}{DASH}]|\(?(?:\d\d?(?:\.\d\d?)*|[a-z]|[ivx]{{2,4}})[.)]|\[\d\d?\])"
 _STARTS_ITEM = re.compile(rf"\s*(?:{LIST_MARKER}\s|{BULLET}|#+\s|\||[-=_*~`]{{3}})")
-_STANDS_ALONE = re.compile(r"#+\s|\||[-=_*~`]{3,}$|[^\t]*\t(?<![.)*-]\t)")
+_STANDS_ALONE = re.compile(r"\s*(?:#+\s|\||[-=_*~`]{3,}$)")
 _FIELD = re.compile(r"\s*[A-Z][\w-]*:\s")
 _ENDS_SENTENCE = re.compile(rf"""[.!?:{ELLIPSIS}{FULL_STOP}]["')\]*_]*(?:\[\d+\])*$""")
-_SMALL_WORD = re.compile(r"""["'(]?[a-zä][a-zä'-]*[,.;:!?"')]*$""")
+_SMALL_WORD = re.compile(rf"""["'(]?[a-z{LOWER}][a-z{LOWER}'-]*[,.;:!?"')]*$""")
 _LINE_END = re.compile(r"(\r\n?|\n)")
+_CLOSES_PARAGRAPH = re.compile(r"</(?:p|li|td|th|dd|h\d|title)\b", re.IGNORECASE)
+_SOURCE_LINE_END = re.compile(rf"({INLINE}\r?\n(?=[ \t]*{INLINE}))|\n")  # not one between links
 _SPACES = re.compile("   *")
 _TITLES = frozenset(f"{title}." for title in TITLES)
 
@@ -41,6 +52,12 @@ class _Break(NamedTuple):
 
 def _ends_sentence(line: str) -> bool:
     return _ENDS_SENTENCE.search(line[-12:]) is not None
+
+
+def _is_prose(line: str) -> bool:
+    """Unlike a long name or job title, whose only small words are such as `of` and `and`."""
+    words = line.split()
+    return len(words) > 7 or any(word.islower() and word not in DANGLING for word in words)
 
 
 def _goes_on(line: list[str], following: list[str], is_cased: bool) -> bool:
@@ -67,10 +84,11 @@ def _breaks(lines: Sequence[str], widths: Sequence[int]) -> list[_Break]:
         needed = widths[at] + 1 + len(following[0]) if width <= _WIDEST else 0
         goes_on = _goes_on(line, following, is_cased)
         # Prose too may start a line with a dash, or with a number that ends a sentence.
-        is_prose = needed > width >= _NARROWEST and not (is_list or _ends_sentence(line[-1]))
+        may_be_prose = needed > width >= _NARROWEST and not is_list
         if (
-            (items[at + 1] and not is_prose)
-            or _STANDS_ALONE.match(lines[at].lstrip())
+            (items[at + 1] and (not may_be_prose or _ends_sentence(line[-1])))
+            or _STANDS_ALONE.match(lines[at])
+            or ("\t" in lines[at] and not items[at] and "\t" in lines[at].lstrip())
             or (not goes_on and _FIELD.match(lines[at + 1]))
         ):
             breaks.append(_Break())
@@ -82,17 +100,21 @@ def _breaks(lines: Sequence[str], widths: Sequence[int]) -> list[_Break]:
 def _wraps(lines: Sequence[str], breaks: Sequence[_Break]) -> list[bool]:
     """Whether each break of a paragraph only wraps prose."""
     wraps = [end.goes_on for end in breaks]
+    if all(wraps):
+        return wraps
+    proofs = [end.is_full and end.goes_on for end in breaks]
     # Whether the lines from here on run to the end of a sentence, as those of prose do.
     is_closed = _ends_sentence(lines[-1])
     for at in reversed(range(len(breaks))):
         line, end = lines[at], breaks[at]
         if end.is_full and not end.goes_on:
-            near = breaks[max(at - _NEARBY, 0) : at + _NEARBY + 1]
-            if any(other.is_full and other.goes_on for other in near):
+            near = slice(max(at - _NEARBY, 0), at + _NEARBY + 1)
+            if True in proofs[near]:
                 wraps[at] = end.is_tight or end.width >= _NARROWEST
             elif end.width >= _NARROWEST and not _FIELD.match(line):
-                is_filled = end.width > 1.5 * _NARROWEST and sum(o.is_tight for o in near) > _NEARBY
-                wraps[at] = is_filled or (is_closed and len(line.split()) > 3) or line[-1] == ","
+                tight = sum(other.is_tight for other in breaks[near])
+                is_filled = end.width > 1.5 * _NARROWEST and tight > _NEARBY
+                wraps[at] = is_filled or (is_closed and _is_prose(line)) or line[-1] == ","
         is_closed = (wraps[at] and is_closed) or _ends_sentence(line)
     return wraps
 
@@ -134,11 +156,21 @@ def layout_breaks(visible: VisibleText) -> Iterator[int]:
     if "\n" in shape or "\r" in shape:
         page = _Lines(visible)
         lines, starts = page.lines, page.starts
-        yield from page.starts_after(is_wrap=False)
+        yield from set(page.starts_after(is_wrap=False)).difference(_source_lines(visible))
     else:
         lines, starts = [shape], [0]
     if "\t" in shape or "  " in shape:
         yield from _cells(lines, starts)
+
+
+def _source_lines(visible: VisibleText) -> Iterator[int]:
+    """Where lines start inside HTML's paragraphs, items and cells, which a browser runs on."""
+    shape = visible.shape
+    for start, end in pairwise(found.start() for found in re.finditer(BLOCK, shape)):
+        if _CLOSES_PARAGRAPH.match(visible.text, visible.start(end)):
+            for found in _SOURCE_LINE_END.finditer(shape, start, end):
+                if not found[1]:
+                    yield found.end()
 
 
 def _cells(lines: list[str], starts: list[int]) -> Iterator[int]:

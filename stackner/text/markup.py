@@ -1,4 +1,4 @@
-"""HTML in a text: tags, which models skip, and character references, which they read."""
+"""Markup in a text: tags, which models skip, and character references, which they read."""
 
 import re
 from collections.abc import Iterator
@@ -23,9 +23,11 @@ _TAG = re.compile(
     rf"""<(?: (?P<closing>/)? (?P<name>[A-Za-z][\w:-]*)
               (?P<attributes>(?:\s+[A-Za-z_:@][\w:.-]*(?:\s*=\s*{_VALUE})?)*) \s*(?P<empty>/)?>
             | (?P<comment>!--)
-            | (?:!(?i:doctype)|\?xml|!\[(?:end)?if)[^<>]*> )""",
+            | (?:!(?i:doctype)|\?xml|!\[(?:end)?if)[^<>]*> | !\[CDATA\[ )""",
     re.VERBOSE,
 )
+# Where a Markdown link points, if that is a path: `[Oslo](/wiki/Oslo)`. A URL is one token anyway.
+LINK_PATH = re.compile(r"\((?<=\]\()(?!\w+:|www\.)(?=[\w-]*[/#.][\w/.])[^\s()]+\)")
 _CLOSING = re.compile(r"</([\w:-]+)")
 _ENDS = {
     "comment": re.compile("-->"),

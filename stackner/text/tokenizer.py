@@ -105,9 +105,9 @@ def _token_pattern(tokenization: str) -> re.Pattern[str]:
             | \d\d?-\d\d?-\d{{2,4}} | \d\d?-[A-Z][A-Za-z][A-Za-z]-\d{{2,4}}
             | (?:\d{{3}}|\d{{5}}) - (?!\d\d00)\d{{4}}              # 853-1234, but not 500-1000
             ) {_END}"""
-    pattern = rf"""(
-      [A-Za-z]+(?=[ ,\n])                                       # most tokens: settle them at once
-    | [,;:"()]
+    pattern = rf"""(?![ ]) (
+      [A-Za-z]+(?=[ ,\n)";?])                                   # most tokens: settle them at once
+    | [,;:"()] | \.(?![.\d]) | \d+(?=[ ]|,[ ]) | [a-z]{{7,}}(?=\.[ ]|\.$)
     | (?=\S) (?:
         (?=[\w{ACCENT}%+'-]{{1,64}}[.:@]) (?:
           {URL} | {EMAIL}

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import regex
 
-from stackner.text.markup import REFERENCE, referenced, tags_in
+from stackner.text.markup import LINK_PATH, REFERENCE, referenced, tags_in
 from stackner.text.normalize import COLOUR_CODE, INVISIBLE, straighten
 
 # In a text's shape, one character stands for each class of characters outside ASCII. Python's own
@@ -130,6 +130,8 @@ def _edits(text: str, shape: str, keeps_tags: bool) -> list[_Edit]:
     if "<" in text and not keeps_tags:
         for start, end, is_block in tags_in(text):
             found.append((start, end, *((BLOCK, BLOCK) if is_block else (" ", INLINE))))
+    if "](" in text and not keeps_tags:
+        found += [(*path.span(), " ", INLINE) for path in LINK_PATH.finditer(text)]
     if "\n>" in text:  # a quoted e-mail, whose marks would otherwise stand inside wrapped names
         found += [(*marks.span(), " ", INLINE) for marks in _QUOTING.finditer(text)]
     if "&" in text:

@@ -9,7 +9,7 @@ def _words(listed: str) -> frozenset[str]:
 TITLES = _words(
     "Mr Mrs Ms Mx Messrs Dr Drs Prof Rev Fr Hon Pres Gov Sen Sens Rep Reps Gen Col Maj Capt Lt Sgt "
     "Cpl Pvt Adm Cmdr Brig Supt Det Insp Mt Ft Attn vs cf viz v "
-    "Hr Fa Mme Mlle Sra Srta Dra Dott Ing Dipl bzw vgl ggf inkl zzgl evtl sog"
+    "Hr Fa Mme Mlle Sra Srta Dra Dott Ing Dipl bzw Vgl vgl ggf inkl zzgl evtl sog"
 )
 ABBREVIATIONS = TITLES | _words(
     "Inc Corp Co Cos Ltd Bros Pty Assn Dept Univ Govt Jr Sr Esq St Ste Ave Blvd Rd Hwy Ph.D "
@@ -23,6 +23,8 @@ BEFORE_NUMBER = _words(
     "Rs Apt Rm Fl Bldg Rte Tel Ext Acct Inv Abs Abb Kap Bd Mar Apr Jun Jul Mon Wed Thu "
     "no nos nr vol vols fig figs eq eqs sec ch chap para ref pp p c ca ver est apt tel ext max min"
 )
+# After these, a full stop ends a sentence only before a capital: "5 min. later", "Tel. +47".
+SHORT_FORMS = _words("Tel Fax Mob tel min mins hr hrs yr yrs oz lb lbs ft sq ff max avg misc resp")
 # What may follow the last dot of a site's or a file's name. Most pairs of letters may too.
 NAME_ENDINGS = _words(
     "com org net edu gov mil int info biz app dev xyz tech online "

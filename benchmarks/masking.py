@@ -30,6 +30,7 @@ def by_stackner() -> Callable[[list[str]], list[str]]:
 
 def by_presidio() -> Callable[[list[str]], list[str]]:
     """Its defaults, but with organisations on and with only the kinds that stackner masks."""
+    import spacy
     import tldextract
     from presidio_analyzer import AnalyzerEngine, BatchAnalyzerEngine
     from presidio_analyzer.nlp_engine import NerModelConfiguration, SpacyNlpEngine
@@ -41,6 +42,7 @@ def by_presidio() -> Callable[[list[str]], list[str]]:
         [{"lang_code": "en", "model_name": "en_core_web_lg"}],
         NerModelConfiguration(labels_to_ignore=unused.split()),
     )
+    engine.nlp = {"en": spacy.load("en_core_web_lg")}  # Presidio would download a missing one
     analyzer, masker = BatchAnalyzerEngine(AnalyzerEngine(nlp_engine=engine)), AnonymizerEngine()
     kinds = (
         "PERSON ORGANIZATION LOCATION NRP EMAIL_ADDRESS PHONE_NUMBER URL IP_ADDRESS IBAN_CODE "

@@ -217,3 +217,19 @@ def test_a_tagger_decodes_around_the_matches():
             ("lena@example.com", 1),
         ]
         assert {("Mira Holt", "PER"), ("Paris", "LOC")} <= {(s.text, s.tag) for s in spans}
+
+
+def test_every_match_becomes_a_span():
+    pieces = ["ab", "b", "é", ". A", "\n", "\t", " ", "<p>", '<a b="ab">', "&amp;", "\u200b", "-"]
+    rng = random.Random(1)
+    for _ in range(1500):
+        text = "".join(rng.choices(pieces, k=10))
+        rules = Rules({"T": "ab"}, {"P": rng.choice(["b.?", "b..", "a", r"\s*A\W*"])})
+        expected = rules.matches(text)
+        sentence = Sentence(text)
+        rules.predict(sentence)
+        for result in (rules.tag(text), sentence):
+            for span, (start, end, label) in zip(result.get_spans(), expected, strict=True):
+                assert start <= span.start < span.end <= end and span.tag == label
+                if not set(text) & set("<&\u200b"):  # a span leaves out markup at its edges
+                    assert (span.start, span.end) == (start, end), text

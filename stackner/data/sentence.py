@@ -155,7 +155,7 @@ class Sentence(Labelled):
         if len(words) == len(self):
             return
         self.words, self.starts = words, starts
-        pieces = [range(*self.token_range(*offsets)) for offsets in old.offsets()]
+        pieces = [range(*self.token_range(*offsets)) for offsets in old.offsets() if self._layers]
         for name, places in self._layers.items():
             moved = self._layers[name] = {}
             for place, labels in places.items():

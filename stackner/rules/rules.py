@@ -1,11 +1,11 @@
 """Rules: a tagger in its own right, and the spans that a model decodes around."""
 
 import os
-from bisect import bisect_right
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from stackner.data import Document, Sentence, Span
+from stackner.data import Document, Sentence
 from stackner.data.batch import as_sentences
 from stackner.errors import CorpusError
 from stackner.files import PathLike
@@ -100,19 +100,15 @@ class Rules:
     def mark(self, document: Document) -> list[list[TokenSpan]]:
         """The matches in each sentence of a new document, which is split again to fit them."""
         matches = self.matches(document.text)
-        spans, fits = _placed(matches, document.sentences)
-        if not fits:
+        groups = _by_sentence(matches, document.sentences)
+        if groups is None:
             document.keep_whole([match[:2] for match in matches])
-            spans, _ = _placed(matches, document.sentences)
-        return spans
+            groups = _by_sentence(matches, document.sentences) or []
+        return list(map(_spans_of, document.sentences, groups))
 
     def mark_sentence(self, sentence: Sentence, may_split: bool = True) -> list[TokenSpan]:
         """The matches in a sentence. One that cuts a token splits it, or else takes all of it."""
-        matches = self.matches(sentence.text)
-        if may_split:
-            sentence.split_tokens([match[:2] for match in matches])
-        spans = [(*sentence.token_range(start, end), label) for start, end, label in matches]
-        return _longest_of([span for span in spans if span[0] < span[1]])
+        return _longest_of(_spans_of(sentence, self.matches(sentence.text), may_split))
 
     def tag(self, text: str, threshold: float = 0.0) -> Document:
         """Label raw text of any length. No match is below any `threshold`."""
@@ -157,22 +153,34 @@ def _longest_of(matches: list[Match]) -> list[Match]:
     return sorted(kept)
 
 
-def _placed(matches: list[Match], sentences: list[Sentence]) -> tuple[list[list[TokenSpan]], bool]:
-    """The matches as spans of each sentence, and whether all of them are whole tokens of one."""
-    spans: list[list[TokenSpan]] = [[] for _ in sentences]
-    fits = True
+def _by_sentence(matches: list[Match], sentences: list[Sentence]) -> list[list[Match]] | None:
+    """The matches of each sentence, in its own offsets; None if one touches none, or several."""
+    groups: list[list[Match]] = [[] for _ in sentences]
+    starts = [sentence.start_position for sentence in sentences]
     for start, end, label in matches:
-        at = bisect_right(sentences, end - 1, key=lambda sentence: sentence.start_position) - 1
-        if at < 0:
-            fits = False
-            continue
-        sentence, offset = sentences[at], sentences[at].start_position
-        first, stop = sentence.token_range(start - offset, end - offset)
-        if first < stop:
-            spans[at].append((first, stop, label))
-        span = Span(sentence, first, stop)
-        fits = fits and first < stop and (span.start, span.end) == (start, end)
-    return spans, fits
+        at = bisect_left(starts, end) - 1
+        if at < 0 or sentences[at].end_position <= start:
+            return None
+        if at and sentences[at - 1].end_position > start:
+            return None
+        groups[at].append((start - starts[at], end - starts[at], label))
+    return groups
+
+
+def _spans_of(sentence: Sentence, matches: list[Match], may_split: bool = True) -> list[TokenSpan]:
+    if not matches:
+        return []
+    spans = [(*sentence.token_range(start, end), label) for start, end, label in matches]
+    starts, words = sentence.starts, sentence.words
+    cutting = [
+        (start, end)
+        for (start, end, _), (first, stop, _) in zip(matches, spans, strict=True)
+        if first >= stop or starts[first] != start or starts[stop - 1] + len(words[stop - 1]) != end
+    ]
+    if cutting and may_split:
+        sentence.split_tokens(cutting)
+        return _spans_of(sentence, matches, may_split=False)
+    return [span for span in spans if span[0] < span[1]]
 
 
 def _write(sentence: Sentence, spans: list[TokenSpan], layer: str) -> None:

@@ -57,7 +57,11 @@ def _ends_sentence(line: str) -> bool:
 def _is_prose(line: str) -> bool:
     """Unlike a long name or job title, whose only small words are such as `of` and `and`."""
     words = line.split()
-    return len(words) > 7 or any(word.islower() and word not in DANGLING for word in words)
+    return (
+        len(words) > 9
+        or line.isupper()
+        or any(word.islower() and word not in DANGLING for word in words)
+    )
 
 
 def _goes_on(line: list[str], following: list[str], is_cased: bool) -> bool:

@@ -1,6 +1,7 @@
 """Finding any number of phrases in a text, as whole words and across any spacing."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate, compress, count
 from typing import Generic, TypeVar
@@ -12,9 +13,12 @@ Value = TypeVar("Value")
 
 _INSIDE = f"[{LETTERS}0-9{ACCENT}]"
 # These cut a text's shape into words and single marks. `Don't`, `2.5` and `a_b` are one word each.
-WORDS = re.compile(rf"({_INSIDE}+(?:(?:_+|'(?=t\b)|[.,](?<=\d.)(?=\d)){_INSIDE}+)*|\S)")
+WORDS = re.compile(
+    rf"(\S(?:(?<={_INSIDE}){_INSIDE}*(?:(?= )|(?:(?:_+|'(?=[tT]\b)|[.,](?<=\d.)(?=\d)){_INSIDE}+)*)|))"
+)
 # Finer, so that `Holt` is found in `holt_2024` too.
 WORD_PARTS = re.compile(rf"([{LETTERS}{ACCENT}]+(?:'t\b)?|\d+(?:[.,]\d+)*|\S)")
+_NOT_ASCII = re.compile(r"[^\0-\x7f]")
 _PARAGRAPH_END = re.compile(rf"{BLOCK}|(?:\r\n|\r(?!\n)|\n)\s*[\r\n]")
 
 
@@ -46,33 +50,37 @@ class Phrases(Generic[Value]):
         """Every match, overlapping ones too, by its offsets in the given text."""
         words, parts = self._read(visible)
         edges: list[int] = []
+        following, values = self._next, self._values
         for first in compress(count(), map(self._first.__contains__, words)):
-            node: int | None = self._first[words[first]]
-            stop = first + 1
-            while node is not None:
-                if node in self._values and _is_whole(parts, first, stop):
+            node, stop = self._first[words[first]], first + 1
+            while True:
+                if node in values and (words[first] != "." or _is_whole(parts, first, stop)):
                     edges = edges or list(accumulate(map(len, parts)))
-                    yield *visible.span(edges[2 * first], edges[2 * stop - 1]), self._values[node]
-                node = self._next.get((node, words[stop])) if stop < len(words) else None
-                if node is not None and _PARAGRAPH_END.search(parts[2 * stop]):
+                    yield *visible.span(edges[2 * first], edges[2 * stop - 1]), values[node]
+                if stop == len(words) or (step := (node, words[stop])) not in following:
                     break
-                stop += 1
+                if parts[2 * stop] != " " and _PARAGRAPH_END.search(parts[2 * stop]):
+                    break
+                node, stop = following[step], stop + 1
 
     def _read(self, visible: VisibleText) -> tuple[list[str], list[str]]:
         """The words as they are compared, and the shape's gaps and words in turn."""
-        parts = self._words.split(visible.shape)
-        if visible.characters.isascii():
-            words = parts[1::2]
-        else:
-            text, edges = visible.characters, list(accumulate(map(len, parts)))
-            words = [text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=False)]
-            words = [word if word.isascii() else normalize(word) for word in words]
-        return list(map(str.casefold, words)) if self._ignore_case else words, parts
+        parts = self._words.split(visible.shape.lower() if self._ignore_case else visible.shape)
+        words, text = parts[1::2], visible.characters
+        if not text.isascii():  # the shape has only stand-ins for some words
+            edges, stop = list(accumulate(map(len, parts))), 0
+            while found := _NOT_ASCII.search(text, stop):
+                at = bisect_right(edges, found.start())
+                stop = edges[at]
+                if at % 2:
+                    word = normalize(text[edges[at - 1] : stop])
+                    words[at // 2] = word.casefold() if self._ignore_case else word
+        return words, parts
 
 
 def _is_whole(parts: list[str], first: int, stop: int) -> bool:
     """`.NET` is neither in `example.NET` nor in `It rose. NET`."""
-    if parts[2 * first + 1] != "." or stop - first == 1:
+    if stop - first == 1:
         return True
     return not parts[2 * first + 2] and not (
         first and not parts[2 * first] and parts[2 * first - 1].isalnum()

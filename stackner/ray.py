@@ -132,3 +132,9 @@ def map_on_ray(
             yield from in_order(lambda run: next(turns).run.remote(run).future(), runs, 2 * count)
         except ray.exceptions.RayTaskError as error:
             raise error.cause from None
+        except ray.exceptions.RayActorError as error:
+            cause = str(error).strip().rpartition("\n")[2]
+            raise OSError(
+                f"A Ray worker keeps dying ({cause}). Check that each node has this version of "
+                "stackner, and memory to spare."
+            ) from error

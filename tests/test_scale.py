@@ -99,7 +99,7 @@ class TestForkedWorkers:
     COMMAND = [sys.executable, "-m", "stackner", "tag", "-f", "jsonl"]
     LINES = "".join(f"Mira Holt paid {number} in Oslo.\n" for number in range(8000)).encode()
 
-    @pytest.fixture(autouse=True, scope="class")
+    @pytest.fixture(autouse=True)
     def compiled(self):
         assert main(["warm-up", "-m", "ner", "upos"]) == 0
 

@@ -153,7 +153,8 @@ def main() -> None:
     texts = [sentence.text for sentence in CONLL_03(options.conll).test]
     install = ["-m", "pip", "install", "--quiet", "-r", str(SERVICE / "requirements.txt")]
     spacy = options.spacy or python_for("spacy")
-    with tempfile.TemporaryDirectory() as folder:
+    # The compiler that the last service starts may still be filling its cache at the end.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         slim, warm = f"{folder}/slim/bin/python", f"{folder}/warm"
         for command in (
             [spacy, *install],
@@ -163,12 +164,11 @@ def main() -> None:
         ):
             settings = os.environ | {"NUMBA_CACHE_DIR": warm, "PYTHONPATH": ""}
             subprocess.run(command, cwd=folder, env=settings, check=True, stdout=sys.stderr)
-        cold = [f"{folder}/cold-{number}" for number in range(LAUNCHES)]
         on_spacy = ["--pythonpath", str(HERE), "service:spacy_app()"]
         print_header("An HTTP service", HEADER)
         print_row(["stackner, after `warm-up`", *measure(slim, [], [warm] * LAUNCHES, texts)])
         print_row(["spaCy sm", *measure(spacy, on_spacy, [warm] * LAUNCHES, texts)])
-        print_row(["stackner, no compiled kernels", *measure(slim, [], cold, texts)])
+        print_row(["stackner, no compiled kernels", *measure(slim, [], [f"{folder}/cold"], texts)])
 
 
 if __name__ == "__main__":

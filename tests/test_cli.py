@@ -24,6 +24,22 @@ def test_formats(name, expected, capsys):
     assert capsys.readouterr().out == expected
 
 
+def test_only_training_imports_torch(tmp_path):
+    (tmp_path / "scored.txt").write_text("Oslo B-LOC B-LOC\n")
+    commands = [
+        ["tag", TEXT, "--find", "EMAIL,PHONE", "-f", "masked"],
+        ["tag", "-i", str(SAMPLES / "annotations.jsonl"), "-m", "upos", "-o", "out.csv"],
+        ["convert", str(SAMPLES / "annotations.jsonl"), "-o", "out.conll"],
+        ["evaluate", str(SAMPLES / "ner" / "test.txt"), "--errors", "out.html"],
+        ["score", "scored.txt"],
+        ["info", "ner"],
+        ["warm-up", "-m", "sentiment"],
+    ]
+    program = f"from stackner.cli import main; assert not any(map(main, {commands!r}))"
+    program += "; import sys; assert 'torch' not in sys.modules"
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+
+
 def test_html_keeps_text_as_text(capsys):
     main(["tag", "<script>Oslo</script>", "-f", "html"])
     assert "&lt;script&gt;" in capsys.readouterr().out

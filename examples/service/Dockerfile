@@ -4,11 +4,11 @@ FROM python:3.12-slim
 # The source is mounted, not copied, so that the image holds the models only once.
 RUN --mount=type=bind,target=/source,rw \
     pip install --no-cache-dir /source/slim -r /source/examples/service/requirements.txt
+RUN stackner warm-up
 
 RUN useradd --create-home service
 USER service
 WORKDIR /home/service
-RUN stackner warm-up
 COPY examples/service/app.py examples/service/gunicorn.conf.py ./
 
 EXPOSE 8000

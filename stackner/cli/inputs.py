@@ -142,6 +142,8 @@ class Inputs:
         with open_text(source.path, self._encoding, "", errors="surrogateescape") as stream:
             opening = stream.buffer.peek(100)[:100]  # type: ignore[attr-defined]
             self.opening = self.opening or opening
+            if not opening and stream.isatty():
+                return  # reading on would wait for a second Ctrl-D
             if source.layout == "whole" or (source.layout == "prose" and _PAGE.match(opening)):
                 if is_usable(text := stream.read(LONGEST_TEXT + 1), stream, name, 1, report):
                     yield Record({"": text}, {}, 1, file)

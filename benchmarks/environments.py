@@ -6,11 +6,13 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
-WORK = Path(__file__).resolve().parent.parent / "work"
+ROOT = Path(__file__).resolve().parent.parent
+WORK = ROOT / "work"
+RELEASED_COMMIT = "5055071"
 
 
 def python_for(library: str) -> str:
-    if library == "stackner":
+    if library in ("stackner", "released"):
         return sys.executable
     folder = WORK / "peers" / ("spacy" if library == "spacy" else "flair")
     python = str(folder / "bin" / "python")
@@ -19,6 +21,16 @@ def python_for(library: str) -> str:
             subprocess.run(command, check=True, stdout=sys.stderr)
         (folder / "ready").touch()
     return python
+
+
+def source_of(library: str) -> str:
+    """The folder to import stackner from: this tree, a copy of the first release, or none."""
+    if library != "released":
+        return str(ROOT) if library == "stackner" else ""
+    if not (folder := WORK / "released").exists():
+        subprocess.run(["git", "clone", "-q", "--no-checkout", ROOT, folder], check=True)
+        subprocess.run(["git", "-C", folder, "checkout", "-q", RELEASED_COMMIT], check=True)
+    return str(folder)
 
 
 def _set_up(folder: Path, python: str) -> list[list[str]]:

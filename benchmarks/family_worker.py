@@ -1,6 +1,8 @@
 """Time each encoder and embedding in one library. The same lines drive Flair and stackner.
 
-usage: family_worker.py flair|stackner CONLL_FOLDER TAGGER_FILE
+usage: family_worker.py flair|stackner CONLL_FOLDER TAGGER_FILE SENTENCES
+
+Each model is trained on that many sentences, and then tags twice as many.
 """
 
 import contextlib
@@ -14,10 +16,10 @@ from typing import Any
 import torch
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-TRAIN_SENTENCES, TAGGED_SENTENCES, EPOCHS = 256, 512, 2
+EPOCHS = 2
 
 
-def main(library: str, conll: str, tagger_file: str) -> dict[str, float]:
+def main(library: str, conll: str, tagger_file: str, size: str) -> dict[str, float]:
     data, kinds, models, trainers = (
         import_module(f"{library}.{name}") for name in ("data", "embeddings", "models", "trainers")
     )
@@ -69,7 +71,7 @@ def main(library: str, conll: str, tagger_file: str) -> dict[str, float]:
     result = {}
     # The first is run twice, so that neither library is charged for its imports.
     for name, build in [next(iter(builders.items())), *builders.items()]:
-        corpus = data.Corpus(sentences(TRAIN_SENTENCES), sample_missing_splits=False)
+        corpus = data.Corpus(sentences(int(size)), sample_missing_splits=False)
         model = build()
         options = {"embeddings_storage_mode": "cpu"} if library == "flair" else {}
         with tempfile.TemporaryDirectory() as folder:
@@ -83,8 +85,8 @@ def main(library: str, conll: str, tagger_file: str) -> dict[str, float]:
                 **options | ({"min_learning_rate": 0.0} if library == "flair" else {}),
             )
             result[f"{name}, training"] = time.perf_counter() - start
-        model.eval().predict(sentences(TAGGED_SENTENCES)[::-4])
-        fresh, start = sentences(TAGGED_SENTENCES), time.perf_counter()
+        model.eval().predict(sentences(2 * int(size))[::-4])
+        fresh, start = sentences(2 * int(size)), time.perf_counter()
         model.predict(fresh)
         result[f"{name}, prediction"] = time.perf_counter() - start
     return result

@@ -1,25 +1,25 @@
-"""Time stackner beside its peers in one run, and print Markdown tables. Linux only.
+"""Time stackner beside its first release and its peers, and print Markdown tables. Linux only.
 
-usage: python benchmarks/run.py CONLL_FOLDER [PART ...]
+usage: python benchmarks/run.py CONLL_FOLDER [PART ...] [--share FRACTION]
 """
 
 import argparse
 import json
 import random
+import shutil
 import statistics
-import subprocess
-import sys
-from collections.abc import Iterable
+import time
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from environments import WORK, python_for
+from environments import RELEASED_COMMIT, python_for
+from harness import FOLDER, HERE, launch, print_header, print_row, work
+from tagging_worker import UNUSED_SPACY_PARTS
 
 from stackner import CONLL_03, Corpus, Sentence
 
-HERE = Path(__file__).parent
-FOLDER = WORK / "benchmark"
-PARTS = ("bundled", "start", "flair", "bert", "sentiment", "training", "family", "long", "ray")
+PARTS = "bundled avx2 scaling start bulk long flair bert sentiment training family ray".split()
+NAMES = {"stackner": "stackner", "released": f"Commit {RELEASED_COMMIT}"}
 TAGGING_HEADER = [
     "System",
     "Cores",
@@ -30,35 +30,24 @@ TAGGING_HEADER = [
     "Peak MB",
 ]
 PROCESS_HEADER = ["Command", "Seconds", "Peak MB"]
+TAG = ["-m", "stackner", "tag"]
+TEXT = "Mira Holt left Oslo."
+AVX2 = {
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": "+avx2,+fma",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+}
 
 
-def launch(command: list[str], cores: int) -> tuple[str, float, float]:
-    """A command's last line, seconds and peak megabytes, with only `cores` cores to run on."""
-    measured = [sys.executable, str(HERE / "measure.py"), str(cores), *command]
-    with (FOLDER / "errors.log").open("a") as errors:
-        finished = subprocess.run(measured, stdout=subprocess.PIPE, stderr=errors)
-    if finished.returncode:
-        sys.exit(f"{' '.join(command)} failed: see {errors.name}.")
-    return json.loads(finished.stdout)
+class Data(NamedTuple):
+    corpus: Corpus
+    folder: Path
+    share: float  # of each part's usual amount of text
 
 
-def work(library: str, script: str, *arguments: object, cores: int = 2) -> dict[str, Any]:
-    line, _, peak = launch([python_for(library), str(HERE / script), *map(str, arguments)], cores)
-    return json.loads(line) | {"memory": peak}
-
-
-def print_row(cells: Iterable[object]) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def print_header(title: str, columns: list[str]) -> None:
-    print(f"\n{title}\n")
-    print_row(columns)
-    print_row(["---"] * len(columns))
-
-
-def write_workload(corpus: Corpus, size: int, calls: int, repeats: int) -> Path:
+def write_workload(data: Data, size: int, calls: int, repeats: int) -> Path:
     """About `size` test sentences, one by one and joined into their news stories."""
+    corpus, size, calls = data.corpus, round(size * data.share), round(calls * data.share) or 1
     stories: list[list[Sentence]] = []
     for sentence in corpus.test:
         if sentence.starts_document or not stories:
@@ -84,165 +73,254 @@ def write_workload(corpus: Corpus, size: int, calls: int, repeats: int) -> Path:
     return path
 
 
-def time_tagging(name: str, cores: int, workload: Path, library: str, *arguments: object) -> None:
-    result = work(library, "tagging_worker.py", workload, library, *arguments, cores=cores)
+def time_tagging(
+    name: str, cores: int, workload: Path, library: str, *arguments: object, **variables: str
+) -> None:
+    result = work(
+        library, "tagging_worker.py", workload, library, *arguments, cores=cores, **variables
+    )
     speeds = [f"{result[kind]:,.0f}" for kind in ("sentences", "documents")]
     others = [
-        f"{1000 * result['call']:.1f}",
-        f"{result['start-up']:.1f}",
+        f"{1000 * result['call']:.2f}",
+        f"{result['start-up']:.2f}",
         f"{result['memory']:.0f}",
     ]
     print_row([name, cores, *speeds, *others])
 
 
-def flair_file(conll: Path, units: int) -> Path:
-    path = FOLDER / f"flair-{units}.pt"
-    if not path.exists():
-        launch(
-            [python_for("flair"), str(HERE / "flair_models.py"), str(conll), str(units), str(path)],
-            2,
-        )
+def write_lines(data: Data, copies: int) -> tuple[Path, int, int]:
+    """A file of the corpus's sentences, one a line, with its numbers of lines and of tokens."""
+    sentences, path = data.corpus.get_all_sentences() * copies, FOLDER / f"lines-{copies}.txt"
+    sentences = sentences[: round(len(sentences) * data.share)]
+    path.write_text("".join(f"{sentence.text}\n" for sentence in sentences), encoding="utf-8")
+    return path, len(sentences), sum(map(len, sentences))
+
+
+def time_process(
+    name: str, library: str, *arguments: object, runs: int = 1, cores: int = 2, cold: bool = False
+) -> None:
+    """With `cold`, each run starts with no compiled kernels."""
+    cache, found = FOLDER / "no-kernels", []
+    for _ in range(runs):
+        shutil.rmtree(cache, ignore_errors=True)
+        variables = {"NUMBA_CACHE_DIR": cache} if cold else {}
+        found.append(launch(library, *arguments, cores=cores, **variables))
+    seconds = statistics.median(each.seconds for each in found)
+    print_row([name, f"{seconds:.2f}", f"{max(each.megabytes for each in found):.0f}"])
+
+
+def flair_file(data: Data, units: int) -> Path:
+    if not (path := FOLDER / f"flair-{units}.pt").exists():
+        launch("flair", HERE / "flair_models.py", data.folder, units, path)
     return path
 
 
-def bundled(corpus: Corpus, conll: Path) -> None:
-    print_header("The bundled model", TAGGING_HEADER)
-    workload = write_workload(corpus, len(corpus.test), calls=500, repeats=3)
+def released_ner() -> Path:
+    """The first release's `ner`, as one whole file."""
+    if not (path := FOLDER / "released-ner.safetensors").exists():
+        launch("released", "-c", f"import stackner; stackner.load('ner').save({str(path)!r})")
+    return path
+
+
+def set_up(data: Data) -> None:
+    """Install, download and compile all that the parts need, so that none of it is timed."""
+    python_for("spacy")
+    for units in (1024, 2048):
+        flair_file(data, units)
+    for library in NAMES:
+        arguments = (library, HERE / "warm_up.py", released_ner())
+        launch(*arguments, flair_file(data, 1024))
+        launch(*arguments, **AVX2)
+
+
+def bundled(data: Data) -> None:
+    print_header("The bundled models", TAGGING_HEADER)
+    workload, old = (
+        write_workload(data, len(data.corpus.test), calls=500, repeats=3),
+        released_ner(),
+    )
     for cores in (1, 2):
-        time_tagging("stackner `ner`", cores, workload, "stackner", "ner", "auto")
+        for model in ("ner", "ner-ontonotes"):
+            time_tagging(f"stackner `{model}`", cores, workload, "stackner", model, "auto")
+        time_tagging("stackner, the first `ner`", cores, workload, "stackner", old, "auto")
+        time_tagging(f"{NAMES['released']}, its `ner`", cores, workload, "released", "ner", "auto")
         name = "spaCy sm" + ", two processes" * (cores == 2)
         time_tagging(name, cores, workload, "spacy", "en_core_web_sm", cores)
 
 
-TAG = ["-m", "stackner", "tag"]
+def avx2(data: Data) -> None:
+    print_header("Limited to AVX2", TAGGING_HEADER)
+    workload = write_workload(data, 1500, calls=200, repeats=3)
+    time_tagging("stackner `ner`", 1, workload, "stackner", "ner", "auto", **AVX2)
+    for library, name in NAMES.items():
+        time_tagging(
+            f"{name}, the first `ner`", 1, workload, library, released_ner(), "auto", **AVX2
+        )
 
 
-def write_lines(corpus: Corpus, copies: int) -> tuple[str, int]:
-    """A file of all the corpus's sentences, one a line, and its number of tokens."""
-    sentences, path = corpus.get_all_sentences() * copies, FOLDER / f"lines-{copies}.txt"
-    path.write_text("".join(f"{sentence.text}\n" for sentence in sentences), encoding="utf-8")
-    return str(path), sum(map(len, sentences))
+def scaling(data: Data) -> None:
+    lines, _, tokens = write_lines(data, 2)
+    columns = ["System", "Workers", "Tokens/s", "Times one core", "Time holding the lock"]
+    print_header(f"`pipe` with `ner`, {tokens:,} tokens", columns)
+    for library, name in NAMES.items():
+        arguments = (library, "scaling_worker.py", "ner", lines)
+        alone = work(*arguments, cores=1)
+        results = {"One thread": alone, "Two threads": work(*arguments)}
+        if library == "stackner":
+            results["Two processes"] = work(*arguments, 2)
+        for workers, result in results.items():
+            speeds = (
+                f"{tokens / result['seconds']:,.0f}",
+                f"{alone['seconds'] / result['seconds']:.2f}",
+            )
+            is_known = result is alone and alone["in kernels"]
+            held = f"{1 - alone['in kernels'] / alone['seconds']:.0%}" if is_known else ""
+            print_row([name, workers, *speeds, held])
 
 
-def time_process(name: str, arguments: list[str], runs: int = 1, library: str = "stackner") -> None:
-    command = [python_for(library), *arguments]
-    _, times, sizes = zip(*(launch(command, 2) for _ in range(runs)), strict=True)
-    print_row([name, f"{statistics.median(times):.2f}", f"{max(sizes):.0f}"])
+def start(data: Data) -> None:
+    print_header("From launch to one sentence's result", PROCESS_HEADER)
+    program = f"import stackner; print(stackner.load('ner').tag({TEXT!r}).labels)"
+    for way, arguments in {"Python": ["-c", program], "`stackner tag`": [*TAG, TEXT]}.items():
+        time_process(f"stackner, {way}", "stackner", *arguments, runs=5)
+        time_process(
+            "The same, with no compiled kernels", "stackner", *arguments, runs=5, cold=True
+        )
+        time_process(f"{NAMES['released']}, {way}", "released", *arguments, runs=3)
+        time_process("The same, with no compiled kernels", "released", *arguments, cold=True)
+    loading = f"spacy.load('en_core_web_sm', exclude={UNUSED_SPACY_PARTS})"
+    time_process(
+        "spaCy sm", "spacy", "-c", f"import spacy; print({loading}({TEXT!r}).ents)", runs=5
+    )
+    time_process(
+        "`from stackner import Sentence`", "stackner", "-c", "from stackner import Sentence", runs=3
+    )
 
 
-def start(corpus: Corpus, conll: Path) -> None:
-    print_header("Whole processes", PROCESS_HEADER)
-    for program in ("import torch", "from stackner import Sentence"):
-        time_process(f"`{program}`", ["-c", program], runs=3)
-    time_process('`stackner tag "Mira Holt left Oslo."`', [*TAG, "Mira Holt left Oslo."], runs=3)
-    lines, tokens = write_lines(corpus, 4)
-    time_process(f"`stackner tag -f jsonl`, {tokens:,} tokens", [*TAG, "-f", "jsonl", "-i", lines])
-    script = [str(HERE / "spacy_tag.py"), lines]
-    time_process("The same in spaCy sm, two processes", script, library="spacy")
+def bulk(data: Data) -> None:
+    lines, _, tokens = write_lines(data, 2)
+    print_header(f"A file of {tokens:,} tokens, to JSON lines", PROCESS_HEADER)
+    command = [*TAG, "-f", "jsonl", "-i", lines]
+    time_process("`stackner tag`, one core", "stackner", *command, cores=1)
+    time_process("`stackner tag`, two cores", "stackner", *command)
+    time_process("The same, with no compiled kernels", "stackner", *command, cold=True)
+    time_process(f"{NAMES['released']}, two cores", "released", *command)
+    time_process("spaCy sm, two processes", "spacy", HERE / "spacy_tag.py", lines)
 
 
-def long(corpus: Corpus, conll: Path) -> None:
+def long(data: Data) -> None:
     print_header("One long line", PROCESS_HEADER)
-    words = [word for sentence in corpus.train for word in sentence.words if word.isalpha()] * 2
+    words = [word for each in data.corpus.train for word in each.words if word.isalpha()] * 2
     texts = {f"{n:,} words with no full stop": " ".join(words[:n]) for n in (20_000, 200_000)}
     texts |= {f"A token of {n:,} letters": "".join(words)[:n] for n in (100_000, 1_000_000)}
     for name, text in texts.items():
         (path := FOLDER / "long.txt").write_text(text, encoding="utf-8")
-        time_process(name, [*TAG, "-f", "jsonl", "-i", str(path)])
-
-
-def ray(corpus: Corpus, conll: Path) -> None:
-    print_header("A local Ray", PROCESS_HEADER)
-    lines, tokens = write_lines(corpus, 32)
-    texts = 32 * len(corpus.get_all_sentences())
-    time_process("Starting Ray, for one sentence", [*TAG, "Oslo", "--ray"])
-    for workers in ("1", "2"):
-        name = f"`--workers {workers}`, {texts:,} texts, {tokens:,} tokens"
+        time_process(name, "stackner", *TAG, "-f", "jsonl", "-i", path)
         time_process(
-            name, [*TAG, "-i", lines, "-o", f"{lines}.jsonl", "--ray", "--workers", workers]
+            f"The same, commit {RELEASED_COMMIT}", "released", *TAG, "-f", "jsonl", "-i", path
         )
 
 
-def flair(corpus: Corpus, conll: Path) -> None:
+def ray(data: Data) -> None:
+    print_header("A local Ray", PROCESS_HEADER)
+    lines, texts, tokens = write_lines(data, 12)
+    time_process("Starting Ray, for one sentence", "stackner", *TAG, "Oslo", "--ray")
+    for workers in (1, 2):
+        name = f"`--workers {workers}`, {texts:,} texts, {tokens:,} tokens"
+        options = ["-i", lines, "-o", f"{lines}.jsonl", "--ray", "--workers", workers]
+        time_process(name, "stackner", *TAG, *options)
+
+
+def flair(data: Data) -> None:
     print_header("The same weights as Flair", TAGGING_HEADER)
-    for units, size, core_counts in [(1024, 500, (1, 2)), (2048, 250, (2,))]:
-        model, workload = (
-            flair_file(conll, units),
-            write_workload(corpus, size, calls=20, repeats=1),
-        )
+    for units, size, calls, core_counts in [(1024, 250, 20, (1, 2)), (2048, 100, 8, (2,))]:
+        model, workload = flair_file(data, units), write_workload(data, size, calls, repeats=1)
         for cores in core_counts:
             time_tagging(f"Flair, {units} units", cores, workload, "flair", model)
             for precision in ("float32", "int8"):
-                time_tagging(
-                    f"stackner, {units}, {precision}", cores, workload, "stackner", model, precision
-                )
+                for library, name in NAMES.items():
+                    time_tagging(
+                        f"{name}, {units}, {precision}", cores, workload, library, model, precision
+                    )
 
 
-def bert(corpus: Corpus, conll: Path) -> None:
-    print_header("A transformer", TAGGING_HEADER)
-    workload = write_workload(corpus, 250, calls=20, repeats=1)
-    name = "dslim/bert-base-NER"
-    time_tagging(f"{name}, pipeline", 2, workload, "transformers", name)
+def bert(data: Data) -> None:
+    print_header("A hub Transformer", TAGGING_HEADER)
+    workload, model = write_workload(data, 150, calls=20, repeats=1), "dslim/bert-base-NER"
+    time_tagging(f"{model}, pipeline", 2, workload, "transformers", model)
     for precision in ("bfloat16", "int8"):
-        time_tagging(f"stackner, the same, {precision}", 2, workload, "stackner", name, precision)
+        for library, name in NAMES.items():
+            time_tagging(f"{name}, the same, {precision}", 2, workload, library, model, precision)
 
 
-def sentiment(corpus: Corpus, conll: Path) -> None:
+def sentiment(data: Data) -> None:
     print_header("Sentiment", TAGGING_HEADER)
-    name = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-    workload = write_workload(corpus, 400, calls=20, repeats=1)
-    time_tagging("DistilBERT SST-2, pipeline", 2, workload, "transformers", name)
-    time_tagging("stackner `sentiment`", 2, workload, "stackner", "sentiment", "auto")
+    model = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+    workload = write_workload(data, 400, calls=20, repeats=1)
+    time_tagging("DistilBERT SST-2, pipeline", 2, workload, "transformers", model)
+    for library, name in NAMES.items():
+        time_tagging(f"{name} `sentiment`", 2, workload, library, "sentiment", "auto")
 
 
 def compare(title: str, script: str, *arguments: object) -> list[dict[str, Any]]:
-    """Run a worker in both libraries, print the times, and return all that each measured."""
-    print_header(title, ["Work", "Flair, s", "stackner, s", "Ratio"])
-    theirs, ours = (work(library, script, library, *arguments) for library in ("flair", "stackner"))
-    for name, seconds in ours.items():
+    """Run a worker in Flair and in both stackners, print the times, and return the results."""
+    print_header(
+        title, ["Work", "Flair, s", f"{NAMES['released']}, s", "stackner, s", "Times Flair"]
+    )
+    packages = {"flair": "flair", "released": "stackner", "stackner": "stackner"}
+    results = [work(library, script, package, *arguments) for library, package in packages.items()]
+    for name, seconds in results[-1].items():
         if name != "memory" and isinstance(seconds, float):
-            print_times(name, theirs[name], seconds)
-    return [theirs, ours]
+            print_times(name, [result[name] for result in results])
+    return results
 
 
-def print_times(name: str, theirs: float, ours: float) -> None:
-    print_row([name, f"{theirs:.2f}", f"{ours:.2f}", f"{theirs / ours:.1f}"])
+def print_times(name: str, times: list[float]) -> None:
+    print_row([name, *(f"{each:.2f}" for each in times), f"{times[0] / times[-1]:.1f}"])
 
 
-def training(corpus: Corpus, conll: Path) -> None:
-    for count in (1000, 2000, 4000):
-        (text := FOLDER / "texts" / str(count)).joinpath("train").mkdir(parents=True, exist_ok=True)
+def training(data: Data) -> None:
+    corpus, texts = data.corpus, FOLDER / "texts"
+    shutil.rmtree(texts, ignore_errors=True)
+    for name, count in {"half": 1500, "whole": 3000}.items():
+        (texts / name / "train").mkdir(parents=True)
         splits = {
-            "train/part": corpus.train[:count],
+            "train/part": corpus.train[: round(count * data.share)],
             "valid.txt": corpus.dev[:100],
             "test.txt": corpus.dev[100:200],
         }
-        for name, sentences in splits.items():
-            (text / name).write_text("\n".join(sentence.text for sentence in sentences))
-    arguments = (conll, flair_file(conll, 1024), FOLDER / "texts")
-    theirs, ours = compare("Reading and training", "training_worker.py", *arguments)
+        for file, sentences in splits.items():
+            (texts / name / file).write_text("\n".join(sentence.text for sentence in sentences))
+    arguments = (data.folder, flair_file(data, 1024), texts, round(600 * data.share))
+    theirs, *ours = compare("Reading and training", "training_worker.py", *arguments)
     for size in ("512 units", "1024 units"):
-        ((seconds, perplexity),) = theirs[size]
-        print_times(f"Language model, {size}, one epoch", seconds, ours[size][-1][0])
-        caught_up = next((time for time, own in ours[size] if own <= perplexity), float("inf"))
-        print_times(f"The same, to Flair's perplexity of {perplexity:.1f}", seconds, caught_up)
+        ((seconds, goal),), runs = theirs[size], [result[size] for result in ours]
+        print_times(f"Language model, {size}, one epoch", [seconds, *(run[-1][0] for run in runs)])
+        caught_up = [next((at for at, own in run if own <= goal), float("inf")) for run in runs]
+        print_times(f"The same, to Flair's perplexity of {goal:.1f}", [seconds, *caught_up])
 
 
-def family(corpus: Corpus, conll: Path) -> None:
-    compare("Encoders and embeddings", "family_worker.py", conll, flair_file(conll, 1024))
+def family(data: Data) -> None:
+    arguments = (data.folder, flair_file(data, 1024), round(128 * data.share))
+    compare("Encoders and embeddings", "family_worker.py", *arguments)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("conll", type=Path, help="the folder of eng.train, eng.testa and eng.testb")
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default, all")
+    parser.add_argument(
+        "parts", nargs="*", help=f"set-up, or any of {', '.join(PARTS)}; by default, all"
+    )
+    parser.add_argument("--share", type=float, default=1.0, help="scales the amount of text")
     options = parser.parse_args()
-    if unknown := set(options.parts) - set(PARTS):
+    if unknown := set(options.parts) - {"set-up", *PARTS}:
         parser.error(f"unknown part: {', '.join(unknown)}")
     FOLDER.mkdir(parents=True, exist_ok=True)
-    corpus = CONLL_03(options.conll)
-    for part in options.parts or PARTS:
-        globals()[part](corpus, options.conll)
+    data = Data(CONLL_03(options.conll), options.conll.resolve(), options.share)
+    for part in options.parts or ["set-up", *PARTS]:
+        began = time.perf_counter()
+        globals()[part.replace("-", "_")](data)
+        print(f"\n({part}: {time.perf_counter() - began:.0f} s)")
 
 
 if __name__ == "__main__":

@@ -30,6 +30,9 @@ def stackner(model: str, precision: str) -> System:
     )
 
 
+released = stackner  # the same calls, with the first release on the path
+
+
 def spacy(model: str, processes: str) -> System:
     import spacy
 

@@ -1,6 +1,6 @@
 """Time corpus reading and training in one library. The same lines drive Flair and stackner.
 
-usage: training_worker.py flair|stackner CONLL_FOLDER TAGGER_FILE TEXT_FOLDER
+usage: training_worker.py flair|stackner CONLL_FOLDER TAGGER_FILE TEXT_FOLDER SENTENCES
 """
 
 import contextlib
@@ -12,10 +12,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-TRAIN_SENTENCES, DEV_SENTENCES = 800, 200
 
-
-def main(library: str, conll: str, tagger_file: str, text: str) -> dict[str, Any]:
+def main(library: str, conll: str, tagger_file: str, text: str, size: str) -> dict[str, Any]:
     data, datasets, models, trainers = (
         import_module(f"{library}.{name}") for name in ("data", "datasets", "models", "trainers")
     )
@@ -25,8 +23,8 @@ def main(library: str, conll: str, tagger_file: str, text: str) -> dict[str, Any
     conll03 = datasets.ColumnCorpus(conll, columns, "eng.train", "eng.testb", "eng.testa")
     result["Reading CoNLL-03"] = time.perf_counter() - start
 
-    train = [conll03.train[index] for index in range(TRAIN_SENTENCES)]
-    dev = [conll03.dev[index] for index in range(DEV_SENTENCES)]
+    train = [conll03.train[index] for index in range(int(size))]
+    dev = [conll03.dev[index] for index in range(int(size) // 4)]
     corpus = data.Corpus(train, dev, sample_missing_splits=False)
     tagger = models.SequenceTagger.load(tagger_file)
     epoch_starts, set_mode = [], type(tagger).train

@@ -30,9 +30,10 @@ def run(*arguments, **variables):
     return subprocess.check_output(command, env=environment, text=True, timeout=200).strip()
 
 
-def test_tanh():
+@pytest.mark.parametrize(("is_rough", "error"), [(False, 3e-6), (True, 7e-4)])
+def test_tanh(is_rough, error):
     x = np.linspace(-30, 30, 100_001, dtype=np.float32)
-    assert np.abs(lstm.tanh(x) - np.tanh(x)).max() < 3e-6
+    assert np.abs(lstm.tanh(x, is_rough) - np.tanh(x)).max() < error
 
 
 @pytest.mark.parametrize(("rows", "inputs"), [(1, 3), (2, 16), (9, 301), (200, 17), (7, 3001)])
@@ -44,14 +45,14 @@ def test_int8_sums_are_exact_at_the_extremes(rows, inputs, form):
     ("precision", "tolerance"),
     [("float32", 2e-5), ("int16", 1e-4), ("bfloat16", 0.02), ("int8", 0.03)],
 )
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(5))
 def test_lstms_match_torch(seed, precision, tolerance, form, monkeypatch):
     if precision == "int16":  # how large float32 matrices are kept
         monkeypatch.setattr(lstm, "_MANY_WEIGHTS", 1)
         precision = "float32"
     rng = np.random.default_rng(seed)
-    widths, units = rng.integers(1, 40, 2).tolist(), int(rng.integers(1, 70))
-    lengths = rng.integers(1, 12, [1, 7, 24, 130][seed])
+    widths, units = rng.integers(1, 40, 1 + seed // 2 % 2).tolist(), int(rng.integers(1, 70))
+    lengths = rng.integers(1, 12, [1, 130, 24, 130, 7][seed])
     torch.manual_seed(seed)
     rnns = [torch.nn.LSTM(sum(widths), units) for _ in range(2)]
     rows = torch.randn(lengths.sum(), sum(widths))

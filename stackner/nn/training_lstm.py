@@ -10,11 +10,10 @@ from stackner.nn.training_products import linear, product, quantized, trains_in_
 from stackner.runtime.jit import Floats2, Ints1, kernel
 from stackner.runtime.lstm import Run, Tape, group_size, next_cell, recur, tanh
 from stackner.runtime.products import (
-    PANELS_AT_ONCE,
     F,
     Matrix,
     Operands,
-    multiply,
+    multiply_all,
     packed,
     quantize_row,
 )
@@ -151,7 +150,8 @@ def _backward(
     work: _Work,
 ) -> None:
     """Replace the tape's gates with their gradient. `scales` belong to the matrix's inputs."""
-    of_states, of_cells, scaled, (operands, row_scales, entries) = work
+    of_states, of_cells, scaled, room = work
+    operands, row_scales, entries = room
     gates, units, one = tape.gates, from_above.shape[1], F(1)
     for first in range(0, len(lengths), len(entries)):
         count, most = 0, min(len(entries), len(lengths) - first)
@@ -160,19 +160,7 @@ def _backward(
             for unit in range(of_cells.shape[1]):
                 of_states[row, unit] = of_cells[row, unit] = 0
         for step in range(lengths[first] - 1, -1, -1):
-            for panel in range(0, len(matrix.weights), PANELS_AT_ONCE):
-                multiply(
-                    matrix,
-                    operands,
-                    row_scales,
-                    count,
-                    of_states,
-                    entries,
-                    panel,
-                    1,
-                    of_states,
-                    FLOATS * panel,
-                )
+            multiply_all(matrix, room, count, of_states, of_states)
             while count < most and lengths[first + count] > step:
                 count += 1
             for row in range(count):
@@ -182,7 +170,7 @@ def _backward(
                     candidate = load(gates, at, unit + 2 * units)
                     exit_ = load(gates, at, unit + 3 * units)
                     before = load(tape.earlier_cells, at, unit)
-                    squashed = tanh(next_cell(entry, forget, candidate, before))
+                    squashed = tanh(next_cell(entry, forget, candidate, before), True)
                     of_state = load(from_above, at, unit) + load(of_states, row, unit)
                     of_cell = load(of_cells, row, unit) + of_state * exit_ * (
                         one - squashed * squashed

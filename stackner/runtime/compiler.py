@@ -13,7 +13,7 @@ from numba import types
 from numba.extending import intrinsic, register_jitable
 from numba.np.arrayobj import populate_array
 
-from stackner.runtime import jit, machine_code, tiles, vector_code  # noqa: F401  (they register)
+from stackner.runtime import jit, machine_code, tiles
 
 _OPTIONS = {
     "error_model": "numpy",  # no checks for division by zero
@@ -38,6 +38,8 @@ def compiled(kernel: jit.Kernel[..., Any]) -> bytes:
     module = binding.parse_assembly(entry.inspect_llvm(signature.args))
     entry_name = entry.overloads[signature.args].fndesc.mangled_name
     module.get_function(entry_name).name = machine_code.ENTRY
+    if any(each.name == tiles.SYMBOL for each in module.functions):
+        module.link_in(binding.parse_assembly(tiles.definition()))
     for each in [*module.functions, *module.global_variables]:
         if each.is_declaration and each.name.startswith(("numba", "NRT", "Py", "_Py")):
             raise TypeError(f"The kernel {function.__name__} needs {each.name} from outside.")

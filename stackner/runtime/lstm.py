@@ -10,13 +10,16 @@ import numpy as np
 
 from stackner.runtime.jit import Floats2, Ints1, helper, kernel
 from stackner.runtime.products import (
+    INT8,
     PANELS_AT_ONCE,
+    ROWS_AT_ONCE,
     Affine,
     F,
     Matrix,
     Operands,
     TunedLinear,
     multiply,
+    multiply_all,
     numpy_product,
     packed,
     write_operand,
@@ -35,9 +38,9 @@ from stackner.runtime.vectors import (
 
 # Weights of more bytes than this do not stay in a core's own cache.
 _CACHED_BYTES = 500_000
-# How many sequences step together: few enough to keep their states in the cache or, if the
-# weights do not fit there, enough to repay fetching them.
-_GROUP, _LARGE_GROUP = 24, 96
+# So many sequences step together, which keeps their states in that cache too. With larger weights,
+# more of them share each fetch.
+_GROUP = 24
 # With this many recurrent weights, one sentence's time goes on fetching them at every character.
 # They are then kept in 16 bits, which moves each by at most 1 / 65,534 of its row's largest.
 _MANY_WEIGHTS = 2_000_000
@@ -81,14 +84,32 @@ class Tape(NamedTuple):
     earlier_cells: Floats2  # [positions, units]
 
 
+class Inputs(NamedTuple):
+    """Vectors that are multiplied a few steps ahead, so that `Run.table` stays in the cache."""
+
+    matrix: Matrix
+    bias: Floats2  # [1, 4 * units]
+    rows: Floats2  # [positions, width], or empty if the table is whole already
+    room: Operands  # for as many rows as the table has
+
+
 _NO_TAPE = Tape(*np.empty((3, 0, 0), F))
+_NO_MATRIX = packed(np.zeros((1, 1), F), "float32")
+_NO_INPUTS = Inputs(_NO_MATRIX, *np.empty((2, 0, 0), F), Operands.room(_NO_MATRIX, 0))
 
 
 @helper
-def _scaled_tanh(x: Vector, scale: np.float32) -> Vector:
-    """`scale * tanh(scale * x)` within 3e-6, as a ratio of polynomials."""
-    x = smaller(larger(x, F(-7) / scale), F(7) / scale)
-    z, s = x * x, scale * scale
+def _scaled_tanh(x: Vector, scale: np.float32, is_rough: bool) -> Vector:
+    """`scale * tanh(scale * x)`, as a ratio of polynomials.
+
+    It is within 3e-6 or, at half the cost, within 7e-4: a sixth of the rounding of an int8 state.
+    """
+    limit, s = (F(4.14496) if is_rough else F(7)) / scale, scale * scale
+    x = smaller(larger(x, -limit), limit)
+    z = x * x
+    if is_rough:
+        above = F(13.519087) * z + F(174.025018) / s
+        return x * above / ((z + F(70.711121) / s) * z + F(174.440480) / s / s)
     above = (F(3.92996047e-06) * s * s * s * s * z + F(0.00227697811) * s * s * s) * z
     above = (above + F(0.123021709) * s * s) * z + F(0.999995687) * s
     below = (F(0.000142349659) * s * s * s * z + F(0.0210721297) * s * s) * z
@@ -96,13 +117,13 @@ def _scaled_tanh(x: Vector, scale: np.float32) -> Vector:
 
 
 @helper
-def tanh(x: Vector) -> Vector:
-    return _scaled_tanh(x, F(1))
+def tanh(x: Vector, is_rough: bool) -> Vector:
+    return _scaled_tanh(x, F(1), is_rough)
 
 
 @helper
-def _sigmoid(x: Vector) -> Vector:
-    return F(0.5) + _scaled_tanh(x, F(0.5))
+def _sigmoid(x: Vector, is_rough: bool) -> Vector:
+    return F(0.5) + _scaled_tanh(x, F(0.5), is_rough)
 
 
 @helper
@@ -110,18 +131,22 @@ def next_cell(entry: Vector, forget: Vector, candidate: Vector, cell: Vector) ->
     return forget * cell + entry * candidate
 
 
-def _recur_in_numpy(matrix: Matrix, run: Run, *_: object) -> None:
-    product, units = numpy_product(matrix), run.cells.shape[1]
-    for first in range(0, len(run.lengths), _LARGE_GROUP):
-        lengths = run.lengths[first : first + _LARGE_GROUP]
+def _recur_in_numpy(matrix: Matrix, run: Run, inputs: Inputs, *_: object) -> None:
+    product, units, is_rough = numpy_product(matrix), run.cells.shape[1], matrix.kind == INT8
+    table = (
+        inputs.bias + numpy_product(inputs.matrix)(inputs.rows) if len(inputs.rows) else run.table
+    )
+    for first in range(0, len(run.lengths), ROWS_AT_ONCE):
+        lengths = run.lengths[first : first + ROWS_AT_ONCE]
         for step, count in enumerate(running_counts(lengths)):
             group = slice(first, first + count)
             positions = run.firsts[group] + step * run.stride
-            sums = run.table[run.entries[positions]] + product(run.hidden[group])
+            sums = table[run.entries[positions]] + product(run.hidden[group])
             sums = sums.reshape(count, 4, units).swapaxes(0, 1)
-            entry, forget, exit_ = _sigmoid(sums[[0, 1, 3]])
-            run.cells[group] = cells = next_cell(entry, forget, tanh(sums[2]), run.cells[group])
-            run.hidden[group] = hidden = exit_ * tanh(cells)
+            entry, forget, exit_ = _sigmoid(sums[[0, 1, 3]], is_rough)
+            candidate = tanh(sums[2], is_rough)
+            run.cells[group] = cells = next_cell(entry, forget, candidate, run.cells[group])
+            run.hidden[group] = hidden = exit_ * tanh(cells, is_rough)
             targets = run.targets[positions]
             run.out[targets[targets >= 0]] = hidden[targets >= 0]
 
@@ -133,13 +158,22 @@ def running_counts(lengths: np.ndarray) -> list[int]:
 
 @helper
 def _advance(
-    run: Run, tape: Tape, first: int, count: int, step: int, unit: int, sums: np.ndarray
+    run: Run,
+    tape: Tape,
+    first: int,
+    count: int,
+    step: int,
+    unit: int,
+    sums: np.ndarray,
+    is_rough: bool,
 ) -> None:
     """Step 16 units of `count` sequences, given the `[count, 4 x 16]` sums of their gates."""
     hidden, cells, units = run.hidden, run.cells, run.cells.shape[1]
     for row in range(count):
-        entry, forget = _sigmoid(load(sums, row, 0)), _sigmoid(load(sums, row, FLOATS))
-        candidate, exit_ = tanh(load(sums, row, 2 * FLOATS)), _sigmoid(load(sums, row, 3 * FLOATS))
+        entry = _sigmoid(load(sums, row, 0), is_rough)
+        forget = _sigmoid(load(sums, row, FLOATS), is_rough)
+        candidate = tanh(load(sums, row, 2 * FLOATS), is_rough)
+        exit_ = _sigmoid(load(sums, row, 3 * FLOATS), is_rough)
         cell = load(cells, first + row, unit)
         if len(tape.gates):
             position = run.firsts[first + row] + step * run.stride
@@ -153,28 +187,58 @@ def _advance(
         store(hidden, first + row, unit, exit_)
     # A loop of its own lets the CPU overlap these long chains of dependent operations.
     for row in range(first, first + count):
-        store(hidden, row, unit, load(hidden, row, unit) * tanh(load(cells, row, unit)))
+        store(hidden, row, unit, load(hidden, row, unit) * tanh(load(cells, row, unit), is_rough))
+
+
+@helper
+def _fill_table(run: Run, inputs: Inputs, first: int, count: int, step: int) -> int:
+    """With the inputs of `count` sequences, for as many steps as fit. Returns how many rows."""
+    matrix, bias, rows, room = inputs
+    filled = 0
+    while count and filled + count <= len(run.table):
+        for row in range(first, first + count):
+            position = run.firsts[row] + step * run.stride
+            room.scales[filled] = write_operand(matrix.kind, rows, position, room.values, filled)
+            filled += 1
+        step += 1
+        while count and run.lengths[first + count - 1] <= step:
+            count -= 1
+    multiply_all(matrix, room, filled, bias, run.table)
+    return filled
 
 
 @kernel(_recur_in_numpy)
-def _recur(matrix: Matrix, run: Run, tape: Tape, room: Operands, sums: Floats2) -> None:
+def _recur(
+    matrix: Matrix, run: Run, inputs: Inputs, tape: Tape, room: Operands, sums: Floats2
+) -> None:
     operands, scales, entries = room
     panels = run.cells.shape[1] // FLOATS  # for each gate
     for first in range(0, len(run.lengths), len(entries)):
-        count = min(len(entries), len(run.lengths) - first)
+        count, used, filled = min(len(entries), len(run.lengths) - first), 0, 0
         for step in range(run.lengths[first]):
             while run.lengths[first + count - 1] <= step:
                 count -= 1
+            if len(inputs.rows) and used == filled:
+                used, filled = 0, _fill_table(run, inputs, first, count, step)
             for row in range(count):
-                entries[row] = run.entries[run.firsts[first + row] + step * run.stride]
+                position = run.firsts[first + row] + step * run.stride
+                entries[row] = used + row if filled else run.entries[position]
                 scales[row] = write_operand(matrix.kind, run.hidden, first + row, operands, row)
+            used += count
+            # Prediction starts from the zero state, whose products can be skipped.
+            steps = matrix.steps if step or len(tape.gates) else 0
+            for row in range(0 if steps else count):
+                scales[row] = 0
+            now = Matrix(
+                matrix.kind, matrix.outputs, steps, matrix.weights, matrix.scales, matrix.offsets
+            )
             for nth in range(panels):
                 # To and fro, so that each step starts on the weights that are still in the cache.
                 panel = panels - 1 - nth if step % 2 else nth
                 multiply(
-                    matrix, operands, scales, count, run.table, entries, panel, panels, sums, 0
+                    now, operands, scales, count, run.table, entries, panel, 4, panels, sums, 0
                 )
-                _advance(run, tape, first, count, step, FLOATS * panel, sums)
+                _advance(run, tape, first, count, step, FLOATS * panel, sums, matrix.kind == INT8)
             for row in range(first, first + count):
                 target = run.targets[run.firsts[row] + step * run.stride]
                 for unit in range(0, FLOATS * panels if target >= 0 else 0, FLOATS):
@@ -182,19 +246,26 @@ def _recur(matrix: Matrix, run: Run, tape: Tape, room: Operands, sums: Floats2) 
 
 
 def group_size(matrix: Matrix, sequences: int) -> int:
-    return max(1, min(sequences, _GROUP if matrix.weights.size <= _CACHED_BYTES else _LARGE_GROUP))
+    return max(1, min(sequences, _GROUP if matrix.weights.size <= _CACHED_BYTES else ROWS_AT_ONCE))
 
 
-def recur(matrix: Matrix, run: Run, tape: Tape = _NO_TAPE) -> None:
-    """Run an LSTM whose recurrent weights are `matrix`. To fill a tape, it must be compiled."""
+def recur(matrix: Matrix, run: Run, tape: Tape = _NO_TAPE, inputs: Inputs = _NO_INPUTS) -> None:
+    """Run an LSTM whose recurrent weights are `matrix`. Without a tape, it starts from zero."""
     if tape is not _NO_TAPE:
         _recur.wait()
     rows = group_size(matrix, len(run.lengths))
-    _recur(matrix, run, tape, Operands.room(matrix, rows), aligned((rows, PANELS_AT_ONCE * FLOATS)))
+    _recur(
+        matrix,
+        run,
+        inputs,
+        tape,
+        Operands.room(matrix, rows),
+        aligned((rows, PANELS_AT_ONCE * FLOATS)),
+    )
 
 
 class _Direction:
-    """The recurrent half of one layer in one direction. `inputs` makes the other half's table."""
+    """The recurrent half of one layer in one direction. `input_layer` is the other half."""
 
     def __init__(self, weights: LSTMWeights, precision: str) -> None:
         self.hidden_size = weights.weight_hh.shape[1]
@@ -209,7 +280,7 @@ class _Direction:
         gates, shape = weight.reshape(4, self.hidden_size, -1), (4, self._units, columns)
         return (gates if gates.shape == shape else padded(gates, *shape)).reshape(-1, columns)
 
-    def inputs(self, weights: LSTMWeights) -> Affine:
+    def input_layer(self, weights: LSTMWeights) -> Affine:
         bias = np.add(weights.bias_ih, weights.bias_hh, dtype=F)
         return self._widened(weights.weight_ih, weights.weight_ih.shape[1]), self._widened(bias, 1)[
             :, 0
@@ -222,6 +293,7 @@ class _Direction:
         lengths: np.ndarray,
         kept: np.ndarray | None = None,
         reverse: bool = False,
+        inputs: Inputs = _NO_INPUTS,
     ) -> np.ndarray:
         """`[kept, hidden]`: the states at the positions `kept`, or at all of them."""
         lengths = np.asarray(lengths, np.int64)
@@ -239,6 +311,7 @@ class _Direction:
         recur(
             self._matrix,
             Run(table, entries, targets, out, firsts[order], lengths[order], stride, *states),
+            inputs=inputs,
         )
         return out[:, : self.hidden_size]
 
@@ -263,17 +336,23 @@ class TunedLayer:
         self._directions = []
         for weights in directions:
             direction = _Direction(weights, precision)
-            inputs = direction.inputs(weights)
+            inputs = direction.input_layer(weights)
             inputs = inputs if folded is None else _composed(inputs, folded, precision)
             self._directions.append((TunedLinear(*inputs, widths, precision), direction))
         self.widths = [direction.hidden_size for _, direction in self._directions]
 
     def __call__(self, blocks: Sequence[np.ndarray], lengths: np.ndarray) -> list[np.ndarray]:
-        tokens = np.arange(len(blocks[0]))
-        return [
-            direction(inputs(blocks), tokens, lengths, reverse=index == 1)
-            for index, (inputs, direction) in enumerate(self._directions)
-        ]
+        tokens, states = np.arange(len(blocks[0])), []
+        for index, (linear, direction) in enumerate(self._directions):
+            matrix, inputs = linear.matrices[0], _NO_INPUTS
+            if len(blocks) == 1 and matrix.weights.size <= _CACHED_BYTES:
+                room = Operands.room(matrix, len(tokens))
+                inputs = Inputs(matrix, linear.bias, next(linear.checked(blocks)), room)
+                table = aligned((len(room.entries), matrix.outputs))
+            else:
+                table = linear(blocks)
+            states.append(direction(table, tokens, lengths, reverse=index == 1, inputs=inputs))
+        return states
 
 
 class TunedCharacterModel:
@@ -283,7 +362,7 @@ class TunedCharacterModel:
         self, table: np.ndarray, layers: Sequence[LSTMWeights], proj: Affine | None, precision: str
     ) -> None:
         self._first = _Direction(layers[0], precision)
-        weight, bias = self._first.inputs(layers[0])
+        weight, bias = self._first.input_layer(layers[0])
         # In float64, so that the result is the same whichever library multiplies.
         gates = np.matmul(table, weight.T, dtype=np.float64).astype(F) + bias
         self._table, widths = padded(gates, *gates.shape), [self._first.hidden_size]

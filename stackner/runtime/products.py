@@ -4,7 +4,7 @@ In int8 each row of activations has its own scale and sums are exact integers, s
 has the same bits whatever rows it is batched with, and whichever CPU or form multiplies it.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -39,7 +39,7 @@ PANELS_AT_ONCE = 4
 ZERO_POINT = 128  # the byte that stands for zero in unsigned operands
 
 # Enough to repay fetching the weights, and few enough that the operands stay in the cache.
-_ROWS_AT_ONCE = 96
+ROWS_AT_ONCE = 96
 # float32 holds every sum of this many int8 products exactly.
 _EXACT_INPUTS = 1024
 
@@ -53,6 +53,7 @@ class Matrix(NamedTuple):
     """An `[out, in]` matrix, cut into panels of 16 outputs that are read from end to end."""
 
     kind: int
+    outputs: int  # before they were made up to whole tiles
     steps: int
     weights: Bytes2  # [panels, steps x 16 outputs x the weights of a step]
     scales: Floats1  # [outputs]
@@ -64,7 +65,7 @@ def packed(matrix: np.ndarray, precision: str, scales: np.ndarray | None = None)
     kind = _KINDS[precision]
     if kind == BFLOAT16 and not cpu.has("avx512bf16"):
         kind = FLOAT32  # which is then the faster
-    per_step = _INPUTS_PER_STEP[kind]
+    per_step, wanted = _INPUTS_PER_STEP[kind], len(matrix)
     outputs = rounded_up(len(matrix), PANELS_AT_ONCE * FLOATS)
     inputs = rounded_up(max(matrix.shape[1], FLOATS), per_step)
     if matrix.shape != (outputs, inputs):
@@ -75,7 +76,9 @@ def packed(matrix: np.ndarray, precision: str, scales: np.ndarray | None = None)
     panels = by_step.reshape(outputs // FLOATS, FLOATS, -1).swapaxes(1, 2)
     weights = padded(panels, *panels.shape).reshape(len(panels), -1).view(np.uint8)
     sums = matrix.sum(1, dtype=np.int32) if kind == INT8 else np.zeros(outputs, np.int32)
-    return Matrix(kind, inputs // per_step, weights, padded(scales, outputs), sums * -ZERO_POINT)
+    return Matrix(
+        kind, wanted, inputs // per_step, weights, padded(scales, outputs), sums * -ZERO_POINT
+    )
 
 
 def narrowed(matrix: np.ndarray, kind: int) -> tuple[np.ndarray, np.ndarray]:
@@ -110,14 +113,15 @@ def numpy_product(matrix: Matrix) -> Callable[[np.ndarray], np.ndarray]:
     panels = matrix.weights.view(np.int16 if matrix.kind == INT16 else np.int32)
     stored = panels.reshape(len(panels), -1, FLOATS).swapaxes(1, 2).reshape(-1, matrix.steps)
     dtype = {INT8: np.int8, BFLOAT16: np.uint16, FLOAT32: F, INT16: np.int16}[matrix.kind]
-    stored = np.ascontiguousarray(stored).view(dtype)
+    stored = np.ascontiguousarray(stored[: matrix.outputs]).view(dtype)
+    scales = matrix.scales[: matrix.outputs]
     weights = (_from_bfloat16(stored) if matrix.kind == BFLOAT16 else np.asarray(stored, F)).T
 
     def product(rows: np.ndarray) -> np.ndarray:
         used = weights[: rows.shape[1]]
         if matrix.kind != INT8:
             operands = _from_bfloat16(_bfloat16_bits(rows)) if matrix.kind == BFLOAT16 else rows
-            return operands @ used * matrix.scales
+            return operands @ used * scales
         peaks = _peaks(rows)[:, None]
         operands = np.floor(levels(rows, F(127) / peaks)) - F(ZERO_POINT)
         if len(used) <= _EXACT_INPUTS:
@@ -125,7 +129,7 @@ def numpy_product(matrix: Matrix) -> Callable[[np.ndarray], np.ndarray]:
         else:
             cuts = [slice(at, at + _EXACT_INPUTS) for at in range(0, len(used), _EXACT_INPUTS)]
             sums = np.sum([operands[:, cut] @ used[cut] for cut in cuts], 0, float).astype(F)
-        sums *= matrix.scales
+        sums *= scales
         sums *= peaks / F(127)
         return sums
 
@@ -141,6 +145,8 @@ class Operands(NamedTuple):
 
     @classmethod
     def room(cls, matrix: Matrix, rows: int) -> "Operands":
+        """For that many rows, or as many as are multiplied at once."""
+        rows = max(1, min(rows, ROWS_AT_ONCE))
         # An odd number of cache lines, so that the rows do not compete for the same cache sets.
         values = np.zeros((rows, rounded_up(4 * matrix.steps, 128) + 64), np.uint8)
         return cls(values, np.zeros(rows, F), np.zeros(rows, np.int64))
@@ -154,16 +160,19 @@ def multiply(
     addends: np.ndarray,
     entries: np.ndarray,
     panel: int,
+    panels: int,
     stride: int,
     out: np.ndarray,
     column: int,
 ) -> None:
-    """Multiply the first `rows` operands by four panels: from `panel`, `stride` apart.
+    """Multiply the first `rows` operands by up to four `panels`: from `panel`, `stride` apart.
 
-    Each row's 64 results are added to the same outputs of `addends[entries[row]]`, and written side
+    Each row's results are added to the same outputs of `addends[entries[row]]`, and written side
     by side in `out[row]`, from `column`. `tiles.py` generates the code.
     """
-    only_compiled(matrix, operands, row_scales, rows, addends, entries, panel, stride, out, column)
+    only_compiled(
+        matrix, operands, row_scales, rows, addends, entries, panel, panels, stride, out, column
+    )
 
 
 @helper
@@ -202,10 +211,24 @@ def write_operand(
     return F(1)
 
 
+@helper
+def multiply_all(
+    matrix: Matrix, room: Operands, rows: int, addends: np.ndarray, out: np.ndarray
+) -> None:
+    """`multiply` by every panel."""
+    (operands, scales, entries), panels = room, -(-matrix.outputs // FLOATS)
+    for panel in range(0, panels, PANELS_AT_ONCE):
+        count = min(PANELS_AT_ONCE, panels - panel)
+        multiply(
+            matrix, operands, scales, rows, addends, entries, panel, count, 1, out, FLOATS * panel
+        )
+
+
 def _add_product_in_numpy(
     matrix: Matrix, rows: np.ndarray, addends: np.ndarray, out: np.ndarray, _: Operands
 ) -> None:
-    np.add(addends, numpy_product(matrix)(rows), out=out)
+    used = np.s_[:, : matrix.outputs]
+    np.add(addends[used], numpy_product(matrix)(rows), out=out[used])
 
 
 @kernel(_add_product_in_numpy)
@@ -219,11 +242,7 @@ def _add_product(
         for row in range(count):
             scales[row] = write_operand(matrix.kind, rows, first + row, operands, row)
             entries[row] = min(first + row, len(addends) - 1)
-        piece = out[first:]
-        for panel in range(0, len(matrix.weights), PANELS_AT_ONCE):
-            multiply(
-                matrix, operands, scales, count, addends, entries, panel, 1, piece, FLOATS * panel
-            )
+        multiply_all(matrix, room, count, addends, out[first:])
 
 
 class TunedLinear:
@@ -238,19 +257,23 @@ class TunedLinear:
         if weight.shape != (len(bias), sum(widths)):
             raise ValueError(f"Weights of shape {weight.shape} do not fit their layer.")
         blocks = np.split(weight, np.cumsum(widths)[:-1], 1)
-        self._matrices = [packed(block, precision) for block in blocks]
-        self._widths, self._outputs = list(widths), len(bias)
-        self._bias = padded(np.asarray(bias, F)[None], 1, len(self._matrices[0].scales))
+        self.matrices = [packed(block, precision) for block in blocks]
+        self.bias = padded(np.asarray(bias, F)[None], 1, len(self.matrices[0].scales))
+        self._widths = list(widths)
 
     def __call__(self, blocks: Sequence[np.ndarray]) -> np.ndarray:
-        count, addends = len(blocks[0]), self._bias
+        count, addends = len(blocks[0]), self.bias
         out = aligned((count, addends.shape[1]))
-        for matrix, width, block in zip(self._matrices, self._widths, blocks, strict=True):
+        for matrix, rows in zip(self.matrices, self.checked(blocks), strict=True):
+            _add_product(matrix, rows, addends, out, Operands.room(matrix, count))
+            addends = out
+        return np.ascontiguousarray(out[:, : self.matrices[0].outputs])
+
+    def checked(self, blocks: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
+        """The blocks as kernels read them."""
+        count = len(blocks[0])
+        for width, block in zip(self._widths, blocks, strict=True):
             if block.shape != (count, width):
                 raise ValueError(f"Expected vectors of shape {(count, width)}, not {block.shape}.")
             rows = np.ascontiguousarray(block, F)
-            rows = rows if width >= FLOATS else padded(rows, count, FLOATS)
-            room = Operands.room(matrix, min(count + 1, _ROWS_AT_ONCE))
-            _add_product(matrix, rows, addends, out, room)
-            addends = out
-        return np.ascontiguousarray(out[:, : self._outputs])
+            yield rows if width >= FLOATS else padded(rows, count, FLOATS)

@@ -5,21 +5,35 @@ in registers from the first input to the last. CPUs differ only in the tile's sh
 instruction that adds each step's products to the sums.
 """
 
+import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, type_callable
 
-from stackner.runtime import cpu, products
-from stackner.runtime.vector_code import INT8, INT16, INT32, address, call, constant, pick, repeated
+from stackner.runtime import cpu, machine_code, products
+from stackner.runtime.vector_code import INT8, INT16, INT32, call, constant, pick, repeated
 from stackner.runtime.vectors import FLOATS
 
-_SIGNATURE = inspect.signature(products.multiply)
+SYMBOL = "stackner_multiply"
 _FLOAT, _WORD = ir.FloatType(), ir.IntType(64)
+# The fields of the matrix, then the other arguments. An array is its start and its rows' stride.
+_NAMES = [*products.Matrix._fields, *list(inspect.signature(products.multiply).parameters)[1:]]
+_ITEM_BYTES = {
+    "weights": 1,
+    "scales": 4,
+    "offsets": 4,
+    "operands": 1,
+    "row_scales": 4,
+    "addends": 4,
+    "entries": 8,
+    "out": 4,
+}
+_ARRAY = ir.LiteralStructType([INT8.as_pointer(), _WORD])
 
 
 class _Scheme(NamedTuple):
@@ -103,35 +117,34 @@ def _schemes() -> dict[int, _Scheme]:
 
 
 class _Product:
-    """Emits one call of `multiply`, whose arguments it knows by name."""
+    """Emits the body of `multiply`, whose arguments it knows by name."""
 
-    def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
-        self.context, self.builder = context, builder
-        names = _SIGNATURE.parameters
-        self.kinds = dict(zip(names, signature.args, strict=True))
-        self.values = dict(zip(names, values, strict=True))
-        for index, name in enumerate(products.Matrix._fields):
-            self.kinds[name] = signature.args[0][index]
-            self.values[name] = builder.extract_value(values[0], index)
+    def __init__(self, function: Any) -> None:
+        self.builder = ir.IRBuilder(function.append_basic_block())
+        self.values = dict(zip(_NAMES, function.args, strict=True))
 
     def emit(self) -> None:
         builder, values = self.builder, self.values
-        # A tile is four panels wide in 512-bit registers, and one in narrower ones.
-        panels = products.PANELS_AT_ONCE if _register_lanes() == FLOATS else 1
         for kind, scheme in _schemes().items():
-            is_this_kind = builder.icmp_signed("==", values["kind"], _WORD(kind))
-            with (
-                builder.if_then(is_this_kind),
-                self._range(0, products.PANELS_AT_ONCE, panels) as (first, _),
-            ):
-                done = _WORD(0)
-                for rows in (scheme.rows, 2, 1):
-                    stop = builder.sub(values["rows"], builder.urem(values["rows"], _WORD(rows)))
-                    with self._range(done, stop, rows) as (row, _):
-                        self._tile(
-                            scheme, [self._at(row, plus=r) for r in range(rows)], first, panels
-                        )
-                    done = stop
+            # Tiles are four panels wide in 512-bit registers, or two for an output layer's few.
+            widths = (4, 2) if kind == products.FLOAT32 else (4,)
+            widths = widths if _register_lanes() == FLOATS else (1,)
+            with builder.if_then(builder.icmp_signed("==", values["kind"], _WORD(kind))):
+                panels = self._at(values["panels"], plus=widths[-1] - 1)
+                for first, width in self._pieces(panels, widths):
+                    for row, height in self._pieces(values["rows"], (scheme.rows, 2, 1)):
+                        rows = [self._at(row, plus=offset) for offset in range(height)]
+                        self._tile(scheme, rows, first, width)
+        builder.ret_void()
+
+    def _pieces(self, count: Any, sizes: tuple[int, ...]) -> Iterator[tuple[Any, int]]:
+        """For each size in turn, the body of a loop over as many such pieces as fit in `count`."""
+        done = _WORD(0)
+        for size in sizes:
+            stop = self.builder.sub(count, self.builder.urem(count, _WORD(size)))
+            with cgutils.for_range_slice(self.builder, done, stop, _WORD(size)) as (start, _):
+                yield start, size
+            done = stop
 
     def _tile(self, scheme: _Scheme, rows: list[Any], first: Any, panels: int) -> None:
         builder, values, lanes = self.builder, self.values, _register_lanes()
@@ -179,18 +192,34 @@ class _Product:
                 result = builder.fadd(builder.load(addend, align=1), result)
                 builder.store(result, self._address("out", floats, row, place), align=1)
 
-    def _range(self, *bounds: Any) -> Any:
-        words = (_WORD(each) if isinstance(each, int) else each for each in bounds)
-        return cgutils.for_range_slice(self.builder, *words)
-
     def _at(self, index: Any, times: int = 1, plus: int = 0) -> Any:
         return self.builder.add(self.builder.mul(index, _WORD(times)), _WORD(plus))
 
     def _address(self, name: str, of: Any, *indices: Any) -> Any:
-        return address(self.context, self.builder, self.kinds[name], self.values[name], indices, of)
+        """A pointer to an `of` that starts at these indices of an array."""
+        builder, (*row, column) = self.builder, indices
+        start, stride = (builder.extract_value(self.values[name], field) for field in (0, 1))
+        if row:
+            start = builder.gep(start, [builder.mul(row[0], stride)])
+        return builder.bitcast(
+            builder.gep(start, [self._at(column, _ITEM_BYTES[name])]), of.as_pointer()
+        )
 
     def _load(self, name: str, of: Any, *indices: Any) -> Any:
         return self.builder.load(self._address(name, of, *indices), align=1)
+
+
+@functools.cache
+def definition() -> str:
+    """Optimised LLVM for `SYMBOL`. Numba never sees it, as it would compile it for each caller."""
+    machine, module = machine_code.target_machine(), ir.Module()
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    arguments = [_ARRAY if name in _ITEM_BYTES else _WORD for name in _NAMES]
+    _Product(ir.Function(module, ir.FunctionType(ir.VoidType(), arguments), SYMBOL)).emit()
+    parsed = binding.parse_assembly(str(module))
+    passes = binding.create_pass_builder(machine, binding.create_pipeline_tuning_options(2))
+    passes.getModulePassManager().run(parsed, passes)
+    return str(parsed)
 
 
 @type_callable(products.multiply)
@@ -198,11 +227,24 @@ def _type_multiply(_: Any) -> Any:
     def typer(*_: Any) -> Any:
         return types.void
 
-    typer.pysig = _SIGNATURE  # type: ignore[attr-defined]
+    typer.pysig = inspect.signature(products.multiply)  # type: ignore[attr-defined]
     return typer
 
 
 @lower_builtin(products.multiply, types.VarArg(types.Any))
-def _lower_multiply(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    _Product(context, builder, signature, values).emit()
+def _call_multiply(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    kinds = [*signature.args[0], *signature.args[1:]]
+    arguments = [*cgutils.unpack_tuple(builder, values[0]), *values[1:]]
+    for index, kind in enumerate(kinds):
+        if isinstance(kind, types.Array):
+            array = context.make_array(kind)(context, builder, arguments[index])
+            fields = (
+                builder.bitcast(array.data, INT8.as_pointer()),
+                builder.extract_value(array.strides, 0),
+            )
+            arguments[index] = cgutils.pack_struct(builder, fields)
+    call(builder, SYMBOL, ir.VoidType(), *arguments)
     return context.get_dummy_value()
+
+
+binding.add_symbol(SYMBOL, 1)  # numba links each function, although its copy is never run

@@ -45,7 +45,7 @@ def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
 
-def address(context: Any, builder: Any, kind: Any, array: Any, indices: Any, of: Any) -> Any:
+def _address(context: Any, builder: Any, kind: Any, array: Any, indices: Any, of: Any) -> Any:
     """A pointer to an `of` that starts at `array[indices]`."""
     fields = context.make_array(kind)(context, builder, array)
     return builder.bitcast(
@@ -125,7 +125,7 @@ def _spread(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     kind = context.get_value_type(signature.return_type)
     return builder.load(
-        address(context, builder, signature.args[0], values[0], values[1:], kind), align=1
+        _address(context, builder, signature.args[0], values[0], values[1:], kind), align=1
     )
 
 
@@ -136,7 +136,7 @@ def _storing(function: Any, convert: Callable[[Any, Any, Any], Any]) -> None:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         array, kind = values[0], signature.args[0]
         stored = convert(builder, values[3], kind.dtype)
-        builder.store(stored, address(context, builder, kind, array, values[1:3], stored.type), 1)
+        builder.store(stored, _address(context, builder, kind, array, values[1:3], stored.type), 1)
         return context.get_dummy_value()
 
 

@@ -5,6 +5,7 @@ import functools
 from collections.abc import Iterator
 from itertools import count
 from typing import Any, get_args
+from unittest.mock import patch
 
 import numba
 import numpy as np
@@ -33,7 +34,8 @@ def compiled(kernel: jit.Kernel[..., Any]) -> bytes:
     function, unpack = kernel.function, _unpacker(kernel.argument_kinds)
     result = types.void if kernel.result_kind is None else _numba_type(kernel.result_kind)
     signature = result(types.CPointer(types.int64))
-    entry = numba.njit(signature, **_OPTIONS)(lambda words: function(*unpack(words)))
+    with patch.object(numba.config, "DISABLE_JIT", False):  # that is for debugging the user's own
+        entry = numba.njit(signature, **_OPTIONS)(lambda words: function(*unpack(words)))
 
     module = binding.parse_assembly(entry.inspect_llvm(signature.args))
     entry_name = entry.overloads[signature.args].fndesc.mangled_name

@@ -6,8 +6,6 @@ import platform
 import threading
 from typing import NamedTuple
 
-import numpy as np
-
 # Only what the kernels gain from, so that code compiled on one machine serves others like it.
 _USEFUL = frozenset(
     "avx2 fma avxvnni avx512f avx512bw avx512dq avx512vl avx512vnni avx512bf16 neon dotprod".split()
@@ -40,8 +38,9 @@ def features() -> frozenset[str]:
         return _USEFUL & {each[1:] for each in listed.split(",") if each.startswith("+")}
     if platform.machine().lower() in ("aarch64", "arm64"):
         # LLVM does not detect the dot-product instructions on every system.
-        has_dot = np._core._multiarray_umath.__cpu_features__["ASIMDDP"]  # type: ignore[attr-defined]
-        return frozenset(["neon", "dotprod"] if has_dot else ["neon"])
+        from numpy._core._multiarray_umath import __cpu_features__ as found
+
+        return frozenset(["neon", "dotprod"] if found["ASIMDDP"] else ["neon"])
     with LLVM_LOCK:
         from llvmlite import binding
 

@@ -52,11 +52,18 @@ _CHILD = (
 
 _IS_INTERPRETED = ContextVar("is_interpreted", default=False)
 _log = logging.getLogger("stackner")
-# Sources are read as they are imported: an upgrade may replace the files of a running program.
+
+
+def _hash_of(source: Path) -> bytes:
+    """Taken as it is imported, since an upgrade may replace the files of a running program."""
+    try:
+        return source_hash(source.read_bytes())
+    except OSError:  # a frozen or bytecode-only install, which changes as a whole
+        return b"%d" % os.stat(__file__ if os.path.exists(__file__) else sys.executable).st_mtime_ns
+
+
+_generator = [_hash_of(Path(__file__).with_name(name)) for name in _GENERATOR_FILES]
 _sources: dict[Callable[..., Any], bytes] = {}
-_generator = source_hash(
-    b"".join(Path(__file__).with_name(n).read_bytes() for n in _GENERATOR_FILES)
-)
 
 
 @contextmanager
@@ -71,7 +78,7 @@ def interpreted(enabled: bool = True) -> Iterator[None]:
 
 def helper(function: Function) -> Function:
     """Mark a function that kernels call. It is compiled into each of them."""
-    _sources[function] = source_hash(Path(inspect.getfile(function)).read_bytes())
+    _sources[function] = _hash_of(Path(function.__code__.co_filename))
     HELPERS.append(function)
     return function
 
@@ -207,11 +214,15 @@ class _Child:
         self._is_running, self._asked = True, _for_prediction()
         modules = sorted({each.function.__module__ for each in self._asked})
         program = _CHILD.format(path=list(map(str, sys.path)), modules=modules)
-        # It shares no streams with us, as it may outlive a short job to finish filling the cache.
-        quiet: Any = {"stdin": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        # It may outlive a short job, to finish filling the cache, so it shares no streams.
+        apart: Any = {
+            "stdin": subprocess.DEVNULL,
+            "stderr": subprocess.DEVNULL,
+            "start_new_session": True,
+        }
         try:
             python = "" if getattr(sys, "frozen", False) else sys.executable or ""
-            process = subprocess.Popen([python, "-c", program], stdout=subprocess.PIPE, **quiet)
+            process = subprocess.Popen([python, "-c", program], stdout=subprocess.PIPE, **apart)
             threading.Thread(target=self._listen, args=[process], daemon=True).start()
         except (OSError, RuntimeError):
             self._give_up()

@@ -32,7 +32,7 @@ def first_words(sentences: list[Sentence], count: int) -> list[Sentence]:
 def trained(sentences: list[Sentence], seed: int) -> Classifier:
     torch.manual_seed(seed)
     corpus = Corpus(sentences, [], [])
-    model = defaults.new_model(defaults.task_of(corpus, "ner"), None, None)
+    model = defaults.new_model(defaults.task_of(corpus, "ner"), None, None, sentences)
     ModelTrainer(model, corpus).train(None, seed=seed, **defaults.schedule(corpus))
     model.check_int8(sentences)
     return model

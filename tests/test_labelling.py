@@ -140,7 +140,7 @@ def with_mistakes(sentences):
 
 
 def test_mistakes_come_first():
-    suspects = audit(untrained(), with_mistakes(trips(80)))
+    suspects = audit(lambda _: untrained(), with_mistakes(trips(80)))
     assert sorted(each.number for each in suspects[:3]) == [8, 21, 32] and len(suspects) == 80
     assert all(each.suggested == [(0, 1, "PER"), (2, 3, "LOC")] for each in suspects[:3])
 
@@ -149,7 +149,7 @@ def test_a_wrong_class_comes_first():
     sentences = [each.add_label("class", each.words[1]) for each in trips(120)]
     sentences[9].set_label("class", "saw" if sentences[9].words[1] == "left" else "left")
     labels = Dictionary(False, ["left", "saw", "likes"])
-    first = audit(TextClassifier(DocumentPoolEmbeddings([words()]), "class", labels), sentences)[0]
+    first = audit(lambda _: TextClassifier(DocumentPoolEmbeddings([words()]), "class", labels), sentences)[0]
     assert (
         first.number == 10 and first.to_dict()["suggested"][0]["label"] == first.sentence.words[1]
     )
@@ -192,6 +192,7 @@ def test_little_data_is_cross_validated_and_all_trained_on(tmp_path, capsys):
     assert main(command) == 0
     report = capsys.readouterr().out
     assert re.search(r"micro avg .* 100\n", report) and re.search(r"± .* 5 folds", report)
+    assert "Score" in (tmp_path / "out" / "curves.svg").read_text()
     assert SequenceTagger.load(tmp_path / "out").facts.data == "50 labelled sentences"
     assert main([*command, "--folds", "0"]) == 0
     assert "only 10 labels in 5 sentences: too few to trust" in capsys.readouterr().out

@@ -73,6 +73,7 @@ def test_the_command_resumes_though_the_commonest_label_has_changed(corpus, tmp_
     before = SequenceTagger.load(tmp_path / "out").evaluate(corpus.dev, "ner").main_score
     with_org = [each for each in corpus.train if "ORG" in [span.tag for span in each.get_spans()]]
     write_sentences(corpus.train + with_org * 4, tmp_path / "train.conll")
+    assert main([*command, "6"]) == 1  # there is no epoch left in which to learn from them
     assert main([*command, "7"]) == 0
     after = SequenceTagger.load(tmp_path / "out").evaluate(corpus.dev, "ner").main_score
     assert after >= before > 0.5

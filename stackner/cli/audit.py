@@ -9,7 +9,7 @@ from typing import Any
 from stackner.cli import annotations
 from stackner.cli import options as shared
 from stackner.cli.terminal import harmless
-from stackner.cli.train import add_embeddings, new_model
+from stackner.cli.train import add_embeddings, model_maker
 from stackner.data import Corpus
 from stackner.datasets.json_files import json_line
 from stackner.errors import CorpusError
@@ -53,11 +53,11 @@ def run(options: argparse.Namespace) -> None:
             f"{options.file} has only {len(sentences)} sentences, too few to judge one by the "
             f"others. Label at least {_FEWEST_SENTENCES}, and for a useful ranking a few hundred."
         )
-    start = new_model(options, Corpus(sentences, [], [])).to(options.device)
+    new_model = model_maker(options, Corpus(sentences, [], []))
 
     from stackner.labelling.audit import audit, suspects_page
 
-    suspects = audit(start, sentences, seed=options.seed)
+    suspects = audit(new_model, sentences, seed=options.seed)
     disputed = [each for each in suspects if set(each.gold) != set(each.suggested)]
     lines = (json_line(suspect.to_dict()) for suspect in suspects[: options.count])
     with writing_text(options.output) if options.output else nullcontext(sys.stdout) as out:

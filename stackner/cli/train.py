@@ -8,7 +8,7 @@ from typing import Any
 from stackner.cli import options as shared
 from stackner.cli.annotations import add_annotations, read_annotations
 from stackner.cli.inputs import Inputs, add_layout
-from stackner.data import Corpus
+from stackner.data import Corpus, Sentence
 from stackner.data.checks import describe_corpus
 from stackner.extras import require_torch
 
@@ -66,27 +66,29 @@ def _add_training(parser: argparse.ArgumentParser, is_gold_required: bool) -> No
     add_annotations(parser)
 
 
-def new_model(options: argparse.Namespace, corpus: Corpus, teacher: Any = None) -> Any:
-    """What the options ask for, ready for the corpus's labels or the teacher's."""
+def model_maker(options: argparse.Namespace, corpus: Corpus, teacher: Any = None) -> Any:
+    """From training sentences to the new model that the options ask for."""
     require_torch("Training")
     import torch
 
     from stackner.trainers import defaults
 
-    torch.manual_seed(options.seed)
     task = defaults.task_of(corpus, options.label_type, teacher)
     transformer = getattr(options, "transformer", None)
-    model = defaults.new_model(task, options.embeddings, transformer)
-    if (
-        not (options.embeddings or transformer)
-        and (known := defaults.familiarity(corpus.train)) < _LEAST_FAMILIAR
-    ):
+    known = 1.0 if options.embeddings or transformer else defaults.familiarity(corpus.train)
+    if known < _LEAST_FAMILIAR:
         options.advice = (
             f"The default embeddings are English, and only {known:.0%} of these words are common "
             f"in English. For another language, add: --embeddings {_MULTILINGUAL}"
         )
         print(options.advice, file=sys.stderr)
-    return model
+
+    def make(sentences: list[Sentence]) -> Any:
+        torch.manual_seed(options.seed)
+        model = defaults.new_model(task, options.embeddings, transformer, sentences)
+        return model.to(options.device)
+
+    return make
 
 
 def _read_splits(options: argparse.Namespace) -> list[Any]:
@@ -100,10 +102,13 @@ def _trainer(options: argparse.Namespace, corpus: Corpus, start: Any, teacher: A
     if corpus.train:
         print(describe_corpus(corpus, options.label_type), file=sys.stderr)
     if start is None:
-        start = new_model(options, corpus, teacher)
+        make = model_maker(options, corpus, teacher)
+        trainer = ModelTrainer(make(corpus.train), corpus)
+        if not options.embeddings:  # only the default start depends on the sentences
+            trainer.new_model = make
     else:
         defaults.extend(start, defaults.task_of(corpus, options.label_type, teacher))
-    trainer = ModelTrainer(start, corpus)
+        trainer = ModelTrainer(start, corpus)
     trainer.shows_report = False  # it is the command's result, so it goes to standard output
     return trainer
 

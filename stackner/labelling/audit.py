@@ -8,13 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from stackner.data import Corpus, Sentence
+from stackner.data import Sentence
 from stackner.data.streams import windows
-from stackner.models import Classifier
 from stackner.schemes import TokenSpan
 from stackner.text.render import page_head, spans_to_html
-from stackner.trainers import ModelTrainer
-from stackner.trainers.cross_validation import fold_models
+from stackner.trainers.cross_validation import NewModel, each_fold
+from stackner.trainers.gold import require_variety
+from stackner.trainers.learning import Recipe, learn
+from stackner.trainers.process_group import ProcessGroup
+from stackner.trainers.run_folder import Run
 
 # Training is kept short: a model learns what the labels have in common before it learns their
 # slips, so even the models that saw a sentence are good judges of it.
@@ -57,23 +59,24 @@ class Suspect:
 
 
 def audit(
-    start: Classifier, sentences: list[Sentence], folds: int = 4, seed: int = 0
+    new_model: NewModel, sentences: list[Sentence], folds: int = 4, seed: int = 0
 ) -> list[Suspect]:
-    """Every sentence, the likeliest to be mislabelled first. `start` is a model to train copies
-    of, which has not seen these labels.
+    """Every sentence, the likeliest to be mislabelled first.
+
+    `new_model` is given each fold's training sentences, and returns a model to train on them.
     """
     numbers = [number for number, sentence in enumerate(sentences, 1) if sentence.words]
     filled = [sentences[number - 1] for number in numbers]
-
-    def train(model: Classifier, part: list[Sentence]) -> None:
-        size = int(np.clip(len(part) // 64, 4, 32))
-        epochs = int(np.clip(round(_STEPS * size / len(part)), _FEWEST_EPOCHS, _MOST_EPOCHS))
-        rate = None if any(each.learning_rate for each in model.embeddings.parts()) else _RATE
-        trainer = ModelTrainer(model, Corpus(part, [], []))
-        trainer.train(None, rate, size, epochs, seed=seed, anneal=True)
-
     surprises, suggested = [], {}
-    for fold, model in fold_models(start, filled, folds, train, seed):
+    for fold, _, others in each_fold(filled, folds, seed):
+        model = new_model(others)
+        if not surprises:
+            require_variety(model, filled)
+        size = int(np.clip(len(others) // 64, 4, 32))
+        epochs = int(np.clip(round(_STEPS * size / len(others)), _FEWEST_EPOCHS, _MOST_EPOCHS))
+        rate = None if model.embeddings.learning_rate else _RATE
+        recipe = Recipe(rate, size, epochs, seed=seed, anneals=True)
+        learn(model, others, [], recipe, Run(ProcessGroup(model, None)))
         targets, held_out, own = [model.target(each, Counter()) for each in filled], set(fold), []
         predictions = (found for part in windows(filled) for found in model.predictions(part))
         for at, (target, found) in enumerate(zip(targets, predictions, strict=True)):

@@ -10,7 +10,7 @@ from stackner.models import Classifier
 from stackner.trainers.baseline import memorised_labels
 from stackner.trainers.cross_validation import CrossValidation, is_too_small
 from stackner.trainers.gold import labels_in
-from stackner.trainers.supervision import HeldOut
+from stackner.trainers.learning import Outcome
 
 logger = logging.getLogger("stackner")
 
@@ -20,18 +20,17 @@ _SAMPLED_SENTENCES = 500
 def assess(
     model: Classifier,
     train: list[Sentence],
-    dev: HeldOut,
+    outcome: Outcome,
     test: list[Sentence],
-    kept: set[str],
     folds: CrossValidation | None,
     is_taught: bool,
 ) -> dict[str, Any]:
     """The scores on test or, without it, a report on dev; then those of any cross-validation."""
-    layer, options = model.label_type, dev.options
+    layer, dev, options = model.label_type, outcome.dev, outcome.dev.options
     scores: dict[str, Any] = {"test_score": None, "baseline_score": None, "cross_validation": folds}
     result, lines = None, []
     if has_test := any(layer in sentence.layers for sentence in test):
-        ignored = (kept - labels_in(model, test)) | set(options.exclude_labels or ())
+        ignored = (outcome.kept - labels_in(model, test)) | set(options.exclude_labels or ())
         size = options.eval_batch_size
         result = model.evaluate(test, layer, mini_batch_size=size, exclude_labels=ignored)
         scores["test_score"] = options.score_in(result.classification_report)

@@ -1,10 +1,10 @@
 """A score from every labelled sentence, where a dev split would be too small to trust."""
 
-import copy
-import logging
 import statistics
+import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from tqdm import tqdm
 
@@ -14,8 +14,12 @@ from stackner.errors import CorpusError
 from stackner.evaluation.metrics import Result, micro_f1
 from stackner.models import Classifier
 from stackner.trainers.baseline import memorised_labels
+from stackner.trainers.learning import Recipe, learn
+from stackner.trainers.process_group import ProcessGroup
+from stackner.trainers.run_folder import Run
 
-Train = Callable[[Classifier, list[Sentence]], object]
+# A model that is ready to be trained on these sentences, and knows of no others.
+NewModel = Callable[[list[Sentence]], Classifier]
 
 # With fewer, one label moves F1 by over a point, and a rare type is likely to be missing.
 _TRUSTED_LABELS, _TRUSTED_SENTENCES = 100, 50
@@ -26,22 +30,20 @@ def is_too_small(sentences: int, labels: int) -> bool:
     return sentences < _TRUSTED_SENTENCES or labels < _TRUSTED_LABELS
 
 
-def fold_models(
-    start: Classifier, sentences: list[Sentence], count: int, train: Train, seed: int = 0
-) -> Iterator[tuple[list[int], Classifier]]:
-    """Each fold's indices, with a copy of `start` that has been trained on the other folds."""
+class Fold(NamedTuple):
+    indices: list[int]
+    held_out: list[Sentence]
+    others: list[Sentence]
+
+
+def each_fold(sentences: list[Sentence], count: int, seed: int) -> Iterator[Fold]:
     folds = folds_of(sentences, count, seed)
     if len(folds) < 2:
         raise CorpusError("Cross-validation needs at least two different sentences. Add more.")
-    logger = logging.getLogger("stackner")
-    for fold in tqdm(folds, "Cross-validating", leave=False, unit=" folds", disable=None):
-        model, held_out = copy.deepcopy(start), set(fold)
-        was_disabled, logger.disabled = logger.disabled, True  # each fold would warn of the same
-        try:
-            train(model, [each for at, each in enumerate(sentences) if at not in held_out])
-        finally:
-            logger.disabled = was_disabled
-        yield fold, model
+    for indices in tqdm(folds, "Cross-validating", leave=False, unit=" folds", disable=None):
+        chosen = set(indices)
+        others = [sentence for at, sentence in enumerate(sentences) if at not in chosen]
+        yield Fold(indices, [sentences[at] for at in indices], others)
 
 
 @dataclass
@@ -51,6 +53,7 @@ class CrossValidation:
     result: Result
     scores: list[float]
     baseline_score: float
+    history: list[dict[str, float]]  # the folds' mean, for each epoch
 
     @property
     def spread(self) -> float:
@@ -67,32 +70,35 @@ class CrossValidation:
 
 
 def cross_validate(
-    start: Classifier,
-    sentences: list[Sentence],
-    count: int,
-    train: Train,
-    ignored: set[str],
-    seed: int,
+    new_model: NewModel, sentences: list[Sentence], count: int, recipe: Recipe, ignored: set[str]
 ) -> CrossValidation:
     """Spans of the `ignored` types count neither as right nor as wrong."""
+    # A fold is only watched. If it chose the epoch or the rate, its score would be flattered.
+    watched = replace(recipe.options, use_final_model_for_eval=True, anneal_factor=1.0)
+    watched.min_learning_rate = 0.0
+    recipe = replace(recipe, patience=sys.maxsize, options=watched)
     scored: list[Sentence] = []
-    gold, found, memorised, scores = [], [], [], []
-    for fold, model in fold_models(start, sentences, count, train, seed):
-        own, held_out = [sentences[at] for at in fold], set(fold)
+    gold, found, memorised, scores, histories = [], [], [], [], []
+    for _, held_out, others in each_fold(sentences, count, recipe.seed):
+        model = new_model(others)
+        history = learn(model, others, held_out, recipe, Run(ProcessGroup(model, None))).history
         sides = (
-            [model.gold(sentence, model.label_type) for sentence in own],
-            [each.spans for each in model.predictions(own)],
+            [model.gold(sentence, model.label_type) for sentence in held_out],
+            [each.spans for each in model.predictions(held_out)],
         )
         wanted, given = (
             [[span for span in spans if span[2] not in ignored] for spans in side] for side in sides
         )
-        if any(wanted):
+        if "score" in history[0]:
             scores.append(micro_f1(wanted, given))
-        others = [each for at, each in enumerate(sentences) if at not in held_out]
-        scored += own
+            histories.append(history)
+        scored += held_out
         gold += wanted
         found += given
-        memorised += memorised_labels(model, others, own)
-    return CrossValidation(
-        start.compare(scored, gold, found), scores or [0.0], micro_f1(gold, memorised)
-    )
+        memorised += memorised_labels(model, others, held_out)
+    means = [
+        {key: statistics.mean(row[key] for row in rows) for key in rows[0]}
+        for rows in zip(*histories, strict=True)
+    ]
+    result = model.compare(scored, gold, found)
+    return CrossValidation(result, scores or [0.0], micro_f1(gold, memorised), means)

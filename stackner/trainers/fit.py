@@ -18,6 +18,7 @@ from torch.nn.utils import clip_grads_with_norm_, get_total_norm
 from torch.optim import Optimizer
 from tqdm import tqdm
 
+from stackner.errors import ModelError
 from stackner.nn.backend import has_bfloat16
 from stackner.nn.training_products import can_train_in_int8, int8_training
 from stackner.storage.model import Model
@@ -49,6 +50,7 @@ class Objective(Protocol):
     max_gradient_norm: float
     rounds_per_epoch: int
     guessing_loss: float  # of a model that finds every output equally likely
+    training_checksum: int
     held_out_checksum: int
 
     def batches(self, round_index: int, rng: np.random.Generator) -> Sequence[Any]:
@@ -86,6 +88,7 @@ class Progress:
     stalls: int = 0  # rounds in a row with no gain in score or loss
     cuts: int = 0  # of the rate
     first_loss: float | None = None
+    training_checksum: int = 0  # of the data that the last round was trained on
     history: list[dict[str, float]] = field(default_factory=list)
 
     def is_over(self, settings: Settings) -> bool:
@@ -105,7 +108,14 @@ def fit(model: Model, objective: Objective, settings: Settings, run: Run) -> Pro
     state, progress = TrainingState(model, optimizer, objective.held_out_checksum), Progress()
     if checkpoint := run.restore():
         progress = Progress(**state.restore(*checkpoint))
-        run.log("Resuming from the checkpoint")
+        has_changed = progress.training_checksum != objective.training_checksum
+        if has_changed and progress.is_over(settings):
+            raise ModelError(
+                "The run cannot be resumed: it has ended, so it would never see the changes to "
+                "its training data. Train again without resuming."
+            )
+        run.log("Resuming from the checkpoint" + ", with other training data" * has_changed)
+    progress.training_checksum = objective.training_checksum
     run.log(
         f"Training {sum(map(torch.numel, state.weights)):,} weights with "
         f"{type(optimizer).__name__} at rate {settings.learning_rate:.3g}, on {model.device} "

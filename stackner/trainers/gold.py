@@ -1,13 +1,13 @@
-"""A corpus's labels as training targets, checked against the model."""
+"""A corpus's labels as training targets, and the checks that they and a model suit each other."""
 
 import logging
 from collections import Counter
 
-import numpy as np
-
 from stackner.data import Sentence
+from stackner.data.corpus import count_labels, has_spans, require_layer
 from stackner.errors import CorpusError
-from stackner.models import Classifier
+from stackner.models import Classifier, SequenceTagger
+from stackner.schemes import has_prefix
 from stackner.trainers.examples import Example
 
 logger = logging.getLogger("stackner")
@@ -18,14 +18,17 @@ def labels_in(model: Classifier, sentences: list[Sentence]) -> set[str]:
 
 
 def gold_examples(model: Classifier, sentences: list[Sentence]) -> list[Example]:
-    dropped: Counter[str] = Counter()
-    targets: list[np.ndarray] = [model.target(sentence, dropped) for sentence in sentences]
-    if dropped["overlapping"]:
-        logger.warning("%d spans overlap a longer one and were left out.", dropped["overlapping"])
-    return list(zip(sentences, targets, strict=True))
+    return [(sentence, model.target(sentence, Counter())) for sentence in sentences]
 
 
 def check_labels(model: Classifier, train: list[Sentence], dev: list[Sentence]) -> None:
+    """This also tells a hand-made dictionary whether it names spans or tokens."""
+    layer = model.label_type
+    if train:
+        require_layer(train, layer)
+        if isinstance(model, SequenceTagger):
+            is_prefixed = any(map(has_prefix, count_labels(train, layer)))
+            model.settle_label_kind(has_spans(train, layer) or is_prefixed)
     trained, in_dev = labels_in(model, train), labels_in(model, dev)
     if unknown := sorted(trained - set(model.label_names)):
         raise CorpusError(
@@ -37,9 +40,12 @@ def check_labels(model: Classifier, train: list[Sentence], dev: list[Sentence]) 
             "Dev has types that train lacks, which count as missed: %s.", ", ".join(unseen)
         )
     if dev and not in_dev:
-        logger.warning(
-            "Dev has no %r labels, so the last epoch's model will be kept.", model.label_type
-        )
+        logger.warning("Dev has no %r labels, so the last epoch's model will be kept.", layer)
+    dropped: Counter[str] = Counter()
+    for sentence in train:
+        model.target(sentence, dropped)
+    if count := dropped["overlapping"]:
+        logger.warning("%d spans overlap a longer one and were left out of training.", count)
 
 
 def require_variety(model: Classifier, train: list[Sentence]) -> None:

@@ -11,8 +11,7 @@ from stackner.text.tokenizer import token_offsets
 _LEAST_CUT_SHARE = 0.02
 
 
-def fitting_tokenization(sentences: list[Sentence]) -> str | None:
-    """None if the sentences have no hyphens to tell by."""
+def fitting_tokenization(sentences: list[Sentence]) -> str:
     whole = cut = spaced = 0
     for sentence in sentences:
         if "-" not in sentence.text:
@@ -36,9 +35,7 @@ def fitting_tokenization(sentences: list[Sentence]) -> str | None:
             middle == "-" and (before + after).isalpha()
             for before, (middle, after) in zip(words, pairwise(words[1:]), strict=False)
         ) * _is_tokenized(sentence)
-    if cut > _LEAST_CUT_SHARE * whole or spaced > 2 * whole:
-        return "split-hyphens"
-    return "conll" if whole else None
+    return "split-hyphens" if cut > _LEAST_CUT_SHARE * whole or spaced > 2 * whole else "conll"
 
 
 def _is_tokenized(sentence: Sentence) -> bool:

@@ -124,6 +124,7 @@ class _NextCharacter:
         self.model = model
         self.chunk = chunk
         self.guessing_loss = math.log(len(model.dictionary))
+        self.training_checksum = len(corpus.train)  # reading it all could take minutes
         self.held_out_checksum = checksum([np.ascontiguousarray(corpus.valid)])
         self.valid = corpus.valid
         self.length = length

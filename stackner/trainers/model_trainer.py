@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,36 +10,28 @@ import torch
 from torch.optim import Optimizer
 
 from stackner.data import Corpus, Sentence
-from stackner.data.corpus import count_labels, has_spans, require_layer
-from stackner.errors import CorpusError, ModelError
+from stackner.errors import CorpusError
 from stackner.files import PathLike
 from stackner.models import Classifier, SequenceTagger
-from stackner.runtime.jit import wait_for_kernels
-from stackner.schemes import has_prefix
-from stackner.storage.facts import Facts
 from stackner.trainers.assessment import assess, report_failure
 from stackner.trainers.augmentation import Augmentation
-from stackner.trainers.cross_validation import cross_validate
-from stackner.trainers.fit import Settings, fit
+from stackner.trainers.cross_validation import CrossValidation, NewModel, cross_validate
 from stackner.trainers.flair_options import LabelOptions
-from stackner.trainers.gold import check_labels, gold_examples, labels_in, require_variety
+from stackner.trainers.gold import check_labels, require_variety
 from stackner.trainers.hyphens import fitting_tokenization, with_split_hyphens
+from stackner.trainers.learning import Outcome, Recipe, learn
 from stackner.trainers.process_group import ProcessGroup
 from stackner.trainers.pseudo_labels import PseudoLabels
-from stackner.trainers.retention import with_old_types, with_replay
-from stackner.trainers.run_folder import open_run
-from stackner.trainers.supervision import Batching, HeldOut, Supervision
-from stackner.trainers.teacher import Teacher, load_teacher
-
-# Below this many sentences, a run has so few steps that each must be larger.
-_SMALL_CORPUS = 2000
-_NEW_LABEL_RATE = 0.01
+from stackner.trainers.run_folder import Run, open_run
+from stackner.trainers.teacher import Teacher, check_student, load_teacher
 
 
 class ModelTrainer:
     """`corpus` may be left out for `distill`."""
 
     shows_report = True  # the log has it either way
+    # What each fold starts from, if not a copy of the untrained model.
+    new_model: NewModel | None = None
 
     def __init__(self, model: Classifier, corpus: Corpus | None = None) -> None:
         self.model = model
@@ -69,15 +62,15 @@ class ModelTrainer:
 
         The default optimizer is AdamW or, at a rate of 0.05 and above, SGD. The default batch is
         32 sentences, or fewer in a small corpus, and the default limit 50 epochs.
-        With `train_with_dev`, every epoch is run. With
-        `anneal`, the rate falls to zero over `max_epochs`. For `teacher`, see `distill`.
+        With `train_with_dev`, every epoch is run. With `anneal`, the rate falls to zero over
+        `max_epochs`. For `teacher`, see `distill`.
 
         `mini_batch_chunk_size` is the most sentences in the network at once, which bounds memory
         and leaves each step as it is. With `folds`, the same training is also cross-validated on
         train and dev. `options` are Flair's other arguments. Without `base_path`, nothing is
         written or printed.
         """
-        model, corpus, extra = self.model, self.corpus, LabelOptions.of(options)
+        model, extra = self.model, LabelOptions.of(options)
         extra.eval_batch_size = extra.eval_batch_size or mini_batch_chunk_size
         counts = (mini_batch_size, mini_batch_chunk_size, max_epochs, patience, batches_per_epoch)
         if any(count is not None and count < 1 for count in (*counts, extra.eval_batch_size)):
@@ -86,105 +79,53 @@ class ModelTrainer:
             raise ValueError("Cross-validation takes at least 2 folds, and no teacher.")
         if teacher is not None and base_path is None:
             raise ValueError("Give a base_path, where the teacher's labels are kept.")
-        train, dev, test = map(_filled, (corpus.train, corpus.dev, corpus.test))
-        if train_with_dev:
-            train, dev = train + dev, []
-        if extra.train_with_test:  # a score on it would then mean nothing
-            train, test = train + test, []
-        wait_for_kernels()  # so that the last bits of a weight never depend on timing
+        recipe = Recipe(
+            learning_rate,
+            mini_batch_size,
+            max_epochs,
+            optimizer,
+            patience,
+            seed,
+            Augmentation() if augment is True else augment or None,
+            anneal,
+            batches_per_epoch,
+            mini_batch_chunk_size,
+            extra,
+        )
         group = ProcessGroup(model, device)
         tutor = None if teacher is None else load_teacher(teacher, model.device)
-        self._settle(train, dev, tutor)
-        start = copy.deepcopy(model) if folds else model
-        if (
-            isinstance(model, SequenceTagger)
-            and model.tokenization == "split-hyphens"
-            and model.tagset.scheme
-        ):
-            train, dev, test = map(with_split_hyphens, (train, dev, test))
-        known = set(model.facts.trained_labels)
-        given = labels_in(model, train) | set(tutor.label_names if tutor else ())
-        # Names that the model finds and the new data does not mark are still names.
-        kept = known - given if isinstance(model, SequenceTagger) and model.tagset.scheme else set()
-        examples, dev_examples = gold_examples(model, train), gold_examples(model, dev)
+        train, dev, test = self._splits(train_with_dev, extra.train_with_test, tutor)
+        new_model = self._fold_model_maker() if folds else None
 
         with open_run(base_path, resume, group) as run:
-            run.log(str(corpus))
-            if kept and isinstance(model, SequenceTagger):
-                run.log(
-                    f"Keeping the types that this data does not mark: {', '.join(sorted(kept))}"
-                )
-                dev_examples = with_old_types(model, dev_examples, given)
-                examples = with_replay(model, with_old_types(model, examples, given), known, seed)
+            run.log(str(self.corpus))
             taught = None
             if tutor and base_path is not None:
                 taught = PseudoLabels(tutor, model, texts, Path(base_path) / "teacher", seed, group)
                 if not dev and not train_with_dev:
-                    dev_examples = gold_examples(model, dev := taught.hold_out())
+                    dev = taught.hold_out()
                     run.log(f"Dev is {len(dev)} sentences of the text, labelled by the teacher")
-            size = mini_batch_size or (32 if tutor else min(32, max(4, len(examples) // 32)))
-            objective = Supervision(
-                model,
-                examples,
-                HeldOut(model, dev_examples, kept, extra),
-                Batching(size, mini_batch_chunk_size, batches_per_epoch),
-                Augmentation() if augment is True else augment or None,
-                taught,
-                HeldOut(model, gold_examples(model, test), kept, extra)
-                if extra.monitor_test
-                else None,
-            )
-            needs_long_steps = not known and (tutor is not None or len(train) < _SMALL_CORPUS)
-            rate, own_rates = self._rates(
-                learning_rate, needs_long_steps, bool(known and given - known)
-            )
-            if extra.decoder_learning_rate is not None:
-                above = set(model.parameters()) - set(model.embeddings.parameters())
-                own_rates |= dict.fromkeys(above, extra.decoder_learning_rate)
-            parts = objective.rounds_per_epoch
-            rounds = parts * (max_epochs or (max(4, 16 // parts) if tutor else 50))
-            settings = Settings(
-                rounds, rate, optimizer, patience * parts, seed, anneal, own_rates, extra
-            )
-            # The earlier facts describe the earlier weights.
-            model.facts = Facts(
-                trained_labels=sorted((known | given) & set(model.label_names)),
-                data=f"{len(train):,} labelled sentences" + ", and a teacher's" * bool(tutor),
-            )
-            progress = fit(model, objective, settings, run)
-            history = progress.history
-            scores = [row["score"] for row in history if "score" in row]
-            if scores and not max(scores) and rate:
-                report_failure(model, train or dev, progress.has_stalled(settings))
-            witnesses = dev if objective.dev else train if folds else []
-            if base_path is not None and witnesses and (check := model.check_int8(witnesses)):
+            outcome = learn(model, train, dev, recipe, run, taught, test * extra.monitor_test)
+            scores = [row["score"] for row in outcome.history if "score" in row]
+            if scores and not max(scores) and learning_rate != 0:
+                report_failure(model, train or dev, outcome.has_stalled)
+            witnesses = dev if outcome.dev else train if folds else []
+            if witnesses and (check := model.check_int8(witnesses)):
                 run.log(f"F1 in float32 {check.float32:.4f}, in int8 {check.int8:.4f}", False)
             run.save(model)
-
-            def train_fold(fresh: Classifier, part: list[Sentence]) -> None:
-                # Stopping at a fold's own best epoch would flatter its score.
-                epochs = rounds if anneal or not scores else scores.index(max(scores)) + 1
-                ModelTrainer(fresh, Corpus(part, [], [])).train(
-                    None, learning_rate, size, epochs, optimizer, seed=seed, augment=augment,
-                    anneal=anneal, batches_per_epoch=batches_per_epoch,
-                    mini_batch_chunk_size=mini_batch_chunk_size, **options,
-                )  # fmt: skip
-
             validation = None
-            if folds:
-                run.log(f"Cross-validating in {folds} folds")
-                ignored = (kept - labels_in(model, dev)) | set(extra.exclude_labels or ())
-                validation = cross_validate(start, train + dev, folds, train_fold, ignored, seed)
-            result = assess(model, train, objective.dev, test, kept, validation, bool(tutor))
+            if new_model:
+                validation = self._cross_validate(new_model, train, dev, folds, recipe, outcome, run)
+            result = assess(model, train, outcome, test, validation, is_taught=bool(tutor))
             if result["test_score"] is not None:
                 run.save(model)
             if result["report"]:
                 run.log(result["report"], is_shown=self.shows_report)
-            return result | {
-                "train_loss_history": [row["train_loss"] for row in history],
-                "dev_loss_history": [row["loss"] for row in history if "loss" in row],
-                "dev_score_history": scores,
-            }
+        return result | {
+            "train_loss_history": [row["train_loss"] for row in outcome.history],
+            "dev_loss_history": [row["loss"] for row in outcome.history if "loss" in row],
+            "dev_score_history": scores,
+        }
 
     def fine_tune(self, base_path: PathLike, *rate_and_size: Any, **options: Any) -> dict[str, Any]:
         """`train` for a few epochs at a falling rate, for weights that are already trained."""
@@ -208,50 +149,55 @@ class ModelTrainer:
         options.setdefault("anneal", True)
         return self.train(base_path, teacher=teacher, texts=texts, **options)
 
-    def _settle(self, train: list[Sentence], dev: list[Sentence], teacher: Teacher | None) -> None:
-        """Fit a new model's labels and tokens to its data, and refuse data that cannot teach it."""
-        model, layer = self.model, self.model.label_type
+    def _splits(
+        self, with_dev: bool, with_test: bool, teacher: Teacher | None
+    ) -> list[list[Sentence]]:
+        """Train, dev and test, once a new model's labels and tokens have been fitted to them."""
+        model, corpus = self.model, self.corpus
+        train, dev, test = (
+            [sentence for sentence in split if sentence.words]
+            for split in (corpus.train, corpus.dev, corpus.test)
+        )
+        if with_dev:
+            train, dev = train + dev, []
+        if with_test:  # a score on it would then mean nothing
+            train, test = train + test, []
         if teacher is not None:
-            if teacher.splits_sentences != model.splits_sentences:
-                kinds = [
-                    "tagger" if each.splits_sentences else "classifier" for each in (teacher, model)
-                ]
-                raise ModelError("A {} cannot teach a {}. Use the same kind.".format(*kinds))
-            if isinstance(model, SequenceTagger):
-                model.settle_label_kind(teacher.labels_spans)
-            if not set(teacher.label_names) & set(model.label_names):
-                raise ModelError(
-                    f"The student has none of the teacher's labels. Build it with "
-                    f"Dictionary(add_unk=False, items={teacher.label_names})."
-                )
+            check_student(teacher, model)
         elif not train:
             raise CorpusError("The corpus has no training sentences. Check its train file.")
-        if train:
-            require_layer(train, layer)
-            if isinstance(model, SequenceTagger):
-                is_prefixed = any(map(has_prefix, count_labels(train, layer)))
-                model.settle_label_kind(has_spans(train, layer) or is_prefixed)
         check_labels(model, train, dev)
         if teacher is None:
             require_variety(model, train)
-        if isinstance(model, SequenceTagger) and not model.facts.trained_labels:
-            wanted = teacher.tokenization if teacher else fitting_tokenization(train)
-            if wanted == "split-hyphens":
-                model.tokenization = wanted
+        if isinstance(model, SequenceTagger):
+            if model.tokenization == "conll" and not model.facts.trained_labels:
+                model.tokenization = teacher.tokenization if teacher else fitting_tokenization(train)
+            if model.tokenization == "split-hyphens" and model.tagset.scheme:
+                return list(map(with_split_hyphens, (train, dev, test)))
+        return [train, dev, test]
 
-    def _rates(
-        self, chosen: float | None, needs_long_steps: bool, has_new_labels: bool
-    ) -> tuple[float, dict[torch.Tensor, float]]:
-        """The learning rate, and the weights that take another."""
-        if chosen is not None:
-            return chosen, {}
-        rate, own = 0.003 if needs_long_steps else 0.001, {}
-        for part in self.model.embeddings.parts():
-            own |= dict.fromkeys(part.parameters(), part.learning_rate or rate)
-        if has_new_labels:  # they start far behind the trained ones
-            own |= dict.fromkeys(self.model.output.parameters(), _NEW_LABEL_RATE)
-        return rate, own
+    def _fold_model_maker(self) -> NewModel:
+        if self.new_model is not None:
+            return self.new_model
+        untrained = copy.deepcopy(self.model)
+        return lambda _: copy.deepcopy(untrained)
 
-
-def _filled(sentences: list[Sentence]) -> list[Sentence]:
-    return [sentence for sentence in sentences if sentence.words]
+    def _cross_validate(
+        self,
+        new_model: NewModel,
+        train: list[Sentence],
+        dev: list[Sentence],
+        folds: int,
+        recipe: Recipe,
+        outcome: Outcome,
+        run: Run,
+    ) -> CrossValidation:
+        """Each fold trains for as long as the model that was kept."""
+        run.log(f"Cross-validating in {folds} folds")
+        scores = [row.get("score", epoch) for epoch, row in enumerate(outcome.history)]
+        epochs = len(scores) if recipe.anneals else scores.index(max(scores)) + 1
+        recipe = replace(recipe, max_epochs=epochs)
+        validation = cross_validate(new_model, train + dev, folds, recipe, outcome.dev.ignored)
+        if validation.history and not outcome.dev:
+            run.draw(validation.history)
+        return validation

@@ -45,6 +45,7 @@ class PseudoLabels:
         self._teacher, self._student, self._seed, self._group = teacher, student, seed, group
         self._files = group.from_leader(lambda: self._label(texts, folder))
         self._held_out: set[str] = set()
+        self.label_names = teacher.label_names
         self.parts = math.ceil(len(self._files) / _FILES_PER_PART)
 
     def _label(self, texts: Iterable[str | Sentence], folder: Path) -> list[Path]:

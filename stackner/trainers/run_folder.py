@@ -50,6 +50,9 @@ class Run:
     def restore(self) -> Checkpoint | None:
         return None
 
+    def draw(self, history: list[dict[str, float]]) -> None:
+        pass
+
 
 class RunFolder(Run):
     """Of several processes, only the leader reads and writes."""
@@ -77,8 +80,7 @@ class RunFolder(Run):
     ) -> None:
         if self.group.rank:
             return
-        with writing_text(self.path / CURVES_FILE) as out:
-            out.write(curves_svg(description["progress"]["history"]))
+        self.draw(description["progress"]["history"])
         size = sum(tensor.nbytes for tensor in tensors.values())
         allowance = (time.monotonic() - self._last_checkpoint) * _CHECKPOINT_BYTES_PER_SECOND
         if is_last or size <= max(allowance, _LARGE_CHECKPOINT_BYTES):
@@ -88,6 +90,11 @@ class RunFolder(Run):
     def restore(self) -> Checkpoint | None:
         file = self.path / _CHECKPOINT_FILE
         return self.group.from_leader(lambda: read_file(file)[1:] if file.exists() else None)
+
+    def draw(self, history: list[dict[str, float]]) -> None:
+        if not self.group.rank:
+            with writing_text(self.path / CURVES_FILE) as out:
+                out.write(curves_svg(history))
 
 
 @contextmanager

@@ -90,7 +90,7 @@ class Supervision:
         batching: Batching,
         augmentation: Augmentation | None,
         pseudo_labels: PseudoLabels | None,
-        monitored: HeldOut | None,
+        monitored: HeldOut,
     ) -> None:
         """`monitored` is scored after each round for the log alone."""
         self.model = model
@@ -106,6 +106,9 @@ class Supervision:
         outputs = model.output.out_features
         is_multi_label = getattr(model, "multi_label", False)
         self.guessing_loss = outputs * math.log(2) if is_multi_label else math.log(outputs)
+        self.training_checksum = checksum(
+            [each.words, model.gold(each, model.label_type)] for each in self.train.sentences
+        )
         self.held_out_checksum = checksum([[s.words for s in dev.examples.sentences], dev.gold])
 
     def batches(self, round_index: int, rng: np.random.Generator) -> list[Step]:

@@ -5,6 +5,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from stackner.data import Sentence
+from stackner.errors import ModelError
 from stackner.models import Classifier, SequenceTagger
 from stackner.storage.store import fingerprint
 from stackner.trainers.spacy_teacher import SpacyTeacher, is_spacy_pipeline
@@ -66,3 +67,17 @@ def load_teacher(source: Any, device: Any = None, precision: str = "auto") -> Te
     if is_spacy_pipeline(source):
         return SpacyTeacher(source, precision)
     return ModelTeacher(Classifier.load(source, device, precision))
+
+
+def check_student(teacher: Teacher, student: Classifier) -> None:
+    """This also tells a hand-made dictionary whether it names spans or tokens."""
+    if teacher.splits_sentences != student.splits_sentences:
+        kinds = ["tagger" if each.splits_sentences else "classifier" for each in (teacher, student)]
+        raise ModelError("A {} cannot teach a {}. Use the same kind.".format(*kinds))
+    if isinstance(student, SequenceTagger):
+        student.settle_label_kind(teacher.labels_spans)
+    if not set(teacher.label_names) & set(student.label_names):
+        raise ModelError(
+            "The student has none of the teacher's labels. Build it with "
+            f"Dictionary(add_unk=False, items={teacher.label_names})."
+        )

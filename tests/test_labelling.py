@@ -149,7 +149,9 @@ def test_a_wrong_class_comes_first():
     sentences = [each.add_label("class", each.words[1]) for each in trips(120)]
     sentences[9].set_label("class", "saw" if sentences[9].words[1] == "left" else "left")
     labels = Dictionary(False, ["left", "saw", "likes"])
-    first = audit(lambda _: TextClassifier(DocumentPoolEmbeddings([words()]), "class", labels), sentences)[0]
+    first = audit(
+        lambda _: TextClassifier(DocumentPoolEmbeddings([words()]), "class", labels), sentences
+    )[0]
     assert (
         first.number == 10 and first.to_dict()["suggested"][0]["label"] == first.sentence.words[1]
     )

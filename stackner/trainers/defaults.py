@@ -46,7 +46,12 @@ def task_of(corpus: Corpus, layer: str, teacher: Any = None) -> Task:
     return Task(layer, labels, any(own), max(own) > 1)
 
 
-def new_model(task: Task, sources: list[str] | None, transformer: str | None, sentences: Sequence[Sentence] = ()) -> Classifier:
+def new_model(
+    task: Task,
+    sources: list[str] | None,
+    transformer: str | None,
+    sentences: Sequence[Sentence] = (),
+) -> Classifier:
     """On a Transformer, on the embeddings that `sources` name, or on the bundled ones."""
     layer, labels, is_classification, is_multi_label = task
     if transformer and is_classification:

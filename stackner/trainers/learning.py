@@ -22,6 +22,8 @@ from stackner.trainers.supervision import Batching, HeldOut, Supervision
 # Below this many sentences, a run has so few steps that each must be larger.
 _SMALL_CORPUS = 2000
 _NEW_LABEL_RATE = 0.01
+# A new type's few names are soon memorised, so they are met in each other's sentences too.
+_FOR_NEW_TYPES = Augmentation(lower_case=0, upper_case=0, title_case=0, swap_names=0.8)
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ def learn(
     known, options = set(model.facts.trained_labels), recipe.options
     given = labels_in(model, train) | set(taught.label_names if taught else ())
     examples, dev_examples = gold_examples(model, train), gold_examples(model, dev)
+    has_new_labels = bool(known and given - known)
     kept: set[str] = set()
     # Names that the model finds and the new data does not mark are still names.
     if isinstance(model, SequenceTagger) and model.tagset.scheme and (kept := known - given):
@@ -74,12 +77,12 @@ def learn(
         examples,
         HeldOut(model, dev_examples, kept, options),
         Batching(size, recipe.chunk_size, recipe.batches_per_epoch),
-        recipe.augmentation,
+        recipe.augmentation or (_FOR_NEW_TYPES if kept and has_new_labels else None),
         taught,
         HeldOut(model, gold_examples(model, monitored or []), kept, options),
     )
     needs_long_steps = not known and (taught is not None or len(train) < _SMALL_CORPUS)
-    rate, own_rates = _rates(model, recipe, needs_long_steps, bool(known and given - known))
+    rate, own_rates = _rates(model, recipe, needs_long_steps, has_new_labels)
     parts = objective.rounds_per_epoch
     settings = Settings(
         parts * (recipe.max_epochs or (max(4, 16 // parts) if taught else 50)),
@@ -106,7 +109,7 @@ def _rates(
     """The learning rate, and the weights that take another."""
     rate, own = recipe.learning_rate, {}
     if rate is None:
-        rate = 0.003 if needs_long_steps else 0.001
+        rate = 0.003 if needs_long_steps else 0.002 if has_new_labels else 0.001
         for part in model.embeddings.parts():
             own |= dict.fromkeys(part.parameters(), part.learning_rate or rate)
         if has_new_labels:  # they start far behind the trained ones

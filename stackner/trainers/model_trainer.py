@@ -115,7 +115,9 @@ class ModelTrainer:
             run.save(model)
             validation = None
             if new_model:
-                validation = self._cross_validate(new_model, train, dev, folds, recipe, outcome, run)
+                validation = self._cross_validate(
+                    new_model, train, dev, folds, recipe, outcome, run
+                )
             result = assess(model, train, outcome, test, validation, is_taught=bool(tutor))
             if result["test_score"] is not None:
                 run.save(model)
@@ -171,7 +173,9 @@ class ModelTrainer:
             require_variety(model, train)
         if isinstance(model, SequenceTagger):
             if model.tokenization == "conll" and not model.facts.trained_labels:
-                model.tokenization = teacher.tokenization if teacher else fitting_tokenization(train)
+                model.tokenization = (
+                    teacher.tokenization if teacher else fitting_tokenization(train)
+                )
             if model.tokenization == "split-hyphens" and model.tagset.scheme:
                 return list(map(with_split_hyphens, (train, dev, test)))
         return [train, dev, test]

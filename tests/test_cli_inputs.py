@@ -105,6 +105,12 @@ def test_suffixes_in_capitals(tagged):
     assert record == {"id": "7", "text": "Cold.", "spans": []}
 
 
+def test_the_lines_before_the_cut_in_a_gzip_file_are_tagged(tagged):
+    whole = gzip.compress(b"It rained.\n" * 50)
+    status, records = tagged("a.txt.gz", whole[:-4], "-m", "none", "--find", "EMAIL")
+    assert (status, len(records)) == (1, 50) and "gzip" in tagged.errors
+
+
 def test_an_endless_line_is_refused_in_bounded_memory(tagged, monkeypatch):
     monkeypatch.setattr("stackner.datasets.lines.LONGEST_TEXT", 10_000)
     content = gzip.compress(b"a" * 30_000_000, 1)

@@ -73,7 +73,7 @@ def test_a_table_has_a_row_for_each_span_with_the_other_fields(source, name):
 
 
 def test_a_field_that_only_a_late_record_has_gets_a_column(monkeypatch):
-    monkeypatch.setattr("stackner.cli.tag._RUN_CHARACTERS", 10)
+    monkeypatch.setattr("stackner.data.streams._WINDOW_CHARACTERS", 10)
     Path("a.jsonl").write_text('{"text": "Oslo"}\n{"text": "Oslo", "label": [1.50, null]}\n')
     assert tag("-i a.jsonl -o out.csv") == 0
     assert [row["input_label"] for row in read("out.csv")] == ["", "[1.50, null]"]
@@ -85,7 +85,7 @@ def test_a_field_that_only_a_late_record_has_gets_a_column(monkeypatch):
 
 @pytest.mark.parametrize("name", ["out.json", "out.ndjson", "out.json.gz"])
 def test_json_follows_the_suffix(name, monkeypatch):
-    monkeypatch.setattr("stackner.cli.tag._RUN_CHARACTERS", 10)
+    monkeypatch.setattr("stackner.data.streams._WINDOW_CHARACTERS", 10)
     assert tag(f"-i in.csv --field body -o {name}") == 0
     assert [(each["id"], len(each["spans"])) for each in read(name)] == [
         ("1", 2),

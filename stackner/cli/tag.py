@@ -92,12 +92,14 @@ def run(options: argparse.Namespace) -> int:
         )
 
     records = inputs.arrivals() if options.text is None else [Record({"": options.text}, {})]
-    runs = windows(records, Record.size, None if options.ray else _RUN_CHARACTERS)
+    # A model in torch holds the interpreter lock so little that threads serve it as well.
+    workers = 1 if options.ray or "torch" in sys.modules else min(core_count(), _MOST_WORKERS)
+    runs = windows(records, Record.size, _RUN_CHARACTERS if workers > 1 else None)
     if not (first := next(filter(None, runs), [])) and inputs.skipped:
         return 1  # nothing could be read, so an earlier output is left alone
     format = outputs.make_format(name, options, inputs, first, tagger)
     job = Job(tagger, settings, format, options.device if options.ray else None)
-    with closing(_parts(job, chain([first], runs), options)) as parts:
+    with closing(_parts(job, chain([first], runs), options, workers)) as parts:
         _write(parts, format, options, is_coloured=name == "colour")
     if inputs.skipped > 1:
         complain(f"{inputs.skipped} were left out, and the rest tagged.")
@@ -125,7 +127,7 @@ def _load(options: argparse.Namespace) -> tuple[Any, dict[str, Any]]:
 
 
 def _parts(
-    job: Job, runs: Iterable[list[Record]], options: argparse.Namespace
+    job: Job, runs: Iterable[list[Record]], options: argparse.Namespace, workers: int
 ) -> Generator[tuple[str, int], None, None]:
     if options.ray:
         from stackner.ray import map_on_ray
@@ -133,8 +135,6 @@ def _parts(
         gpus = int(str(options.device).startswith("cuda"))
         yield from map_on_ray(job, runs, options.ray, options.workers, gpus)
         return
-    # A model that runs in torch holds the interpreter lock so little that threads do as well.
-    workers = 1 if "torch" in sys.modules else min(core_count(), _MOST_WORKERS)
     characters = 0
 
     def is_for_processes(run: list[Record]) -> bool:

@@ -129,7 +129,9 @@ def test_select_needs_no_torch_and_never_replaces_its_input(tmp_path, capsys):
     assert json.loads(subprocess.check_output(command))["text"] == "Mira left Oslo."
     assert main(["select", "-i", str(pool), "-o", str(pool)]) == 1
     assert main(["select", "-i", str(pool), "--exclude", str(pool)]) == 1
-    assert "no text left" in capsys.readouterr().err
+    (tmp_path / "done.txt").write_text("Mira left Oslo.\nJon left Rome.\n")  # it looks like columns
+    assert main(["select", "-i", str(pool), "--exclude", f"{tmp_path}/done.txt"]) == 1
+    assert capsys.readouterr().err.count("no text left") == 2
 
 
 def with_mistakes(sentences):

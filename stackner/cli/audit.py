@@ -50,7 +50,7 @@ def run(options: argparse.Namespace) -> None:
     sentences = annotations.read_annotations(options.file, options)
     if len(sentences) < _FEWEST_SENTENCES:
         raise CorpusError(
-            f"{options.file} has only {len(sentences)} sentences, too few to judge one by the "
+            f"{options.file} has too few sentences to judge one by the "
             f"others. Label at least {_FEWEST_SENTENCES}, and for a useful ranking a few hundred."
         )
     new_model = model_maker(options, Corpus(sentences, [], []))

@@ -2,7 +2,6 @@
 
 import argparse
 import sys
-from collections.abc import Iterator
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
@@ -12,7 +11,7 @@ from stackner.cli import formats
 from stackner.cli import options as shared
 from stackner.cli.inputs import Inputs, Record, add_layout
 from stackner.cli.terminal import harmless
-from stackner.data import Document, Sentence
+from stackner.data import Sentence
 from stackner.datasets import read_sentences
 from stackner.datasets.writing import doccano_record, label_studio_task
 from stackner.errors import CorpusError
@@ -65,8 +64,11 @@ def run(options: argparse.Namespace) -> int:
     read = [*(options.input or [sys.stdin]), *options.exclude, *options.rules]
     shared.refuse_overwriting(options.output, *read, model=options.model)
     suffix = plain_suffix(options.output or Path())
-    if suffix not in ("", ".jsonl", ".ndjson", ".json"):
-        raise CorpusError(f"`select` writes JSON, not {suffix} files. Name a .jsonl or .json file.")
+    suffixes = (".json",) if options.format == "label-studio" else (".jsonl", ".ndjson", ".json")
+    if suffix not in ("", *suffixes):
+        raise CorpusError(f"{options.format} does not import {suffix}. Name a {suffixes[0]} file.")
+    if options.model == "none":
+        raise ValueError("`select` needs a model's doubts. Leave out -m, or use `tag -m none`.")
     inputs = Inputs(options.input, options)
     if len(inputs.wanted) > 1:
         raise CorpusError("A labelling tool shows one text a record. Give --field once.")
@@ -79,7 +81,7 @@ def run(options: argparse.Namespace) -> int:
     chosen = select(model, pool, options.count, labelled, lambda each: each.text, Record.size)
     if not chosen:
         raise CorpusError("There is no text left to choose. Check the input and --exclude.")
-    is_list = suffix == ".json" or (options.format == "label-studio" and not suffix)
+    is_list = suffix == ".json" or options.format == "label-studio"
     format = formats.json_format(partial(formats.tasks, _FORMATS[options.format]), is_list)
     documents = model.pipe([record.text for record in chosen], **settings)
     items = [
@@ -89,17 +91,24 @@ def run(options: argparse.Namespace) -> int:
     ]
     with writing_text(options.output) if options.output else nullcontext(sys.stdout) as out:
         out.write(harmless(format.head + format.between.join(items) + format.tail))
-    print(f"Chose {len(chosen):,} texts.", file=sys.stderr)
+    print(f"Texts chosen: {len(chosen):,}", file=sys.stderr)
     return int(inputs.skipped > 0)
 
 
-def _sentences_in(path: Path, options: argparse.Namespace) -> Iterator[Sentence]:
-    """Of an annotation file or, if it is none, of texts laid out like the pool."""
+def _sentences_in(path: Path, options: argparse.Namespace) -> list[Sentence]:
+    """Of an annotation file, or of texts laid out like the pool."""
     try:
-        yield from read_sentences(path, encoding=options.encoding)
-    except CorpusError:
-        texts = Inputs([path], options)
-        for record in texts:
-            yield from Document(record.text, split=False).sentences
-        if texts.skipped:
-            raise
+        sentences, refusal = read_sentences(path, encoding=options.encoding), None
+    except CorpusError as error:
+        sentences, refusal = [], error
+    # Lines of equally many words also read as columns, with a label for each token.
+    places = (place for each in sentences for layer in each.layers.values() for place in layer)
+    is_annotated = not all(isinstance(place, int) for place in places)
+    if is_annotated or (sentences and plain_suffix(path) not in ("", ".txt")):
+        return sentences
+    texts = Inputs([path], options)
+    for record in texts:
+        sentences += map(Sentence, dict.fromkeys([record.text, *record.text.splitlines()]))
+    if texts.skipped:
+        raise refusal or CorpusError(f"{path} could not all be read. Mend it.")
+    return sentences

@@ -67,7 +67,8 @@ def audit(
     """
     numbers = [number for number, sentence in enumerate(sentences, 1) if sentence.words]
     filled = [sentences[number - 1] for number in numbers]
-    surprises, suggested = [], {}
+    surprises: list[np.ndarray] = []
+    suggested = {}
     for fold, _, others in each_fold(filled, folds, seed):
         model = new_model(others)
         if not surprises:

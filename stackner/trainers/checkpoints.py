@@ -59,7 +59,8 @@ class TrainingState:
         }
 
     def to_checkpoint(self, progress: dict[str, Any]) -> Checkpoint:
-        tensors, plain = self._tensors(), {}
+        tensors = self._tensors()
+        plain: dict[str, Any] = {}
         for index, weight in enumerate(self.weights):
             for key, value in self.optimizer.state.get(weight, {}).items():
                 (tensors if isinstance(value, Tensor) else plain)[f"state.{index}.{key}"] = value

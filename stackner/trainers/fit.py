@@ -25,7 +25,7 @@ from stackner.storage.model import Model
 from stackner.trainers.checkpoints import TrainingState
 from stackner.trainers.flair_options import LoopOptions
 from stackner.trainers.process_group import ProcessGroup
-from stackner.trainers.run_folder import Run
+from stackner.trainers.run_folder import EPOCH_FILE, Run
 
 # Flair programs pass rates meant for plain SGD (0.1, 20), at which Adam would diverge.
 _LOWEST_SGD_RATE = 0.05
@@ -136,7 +136,7 @@ def fit(model: Model, objective: Objective, settings: Settings, run: Run) -> Pro
                 run.save(model)
             epochs, part = divmod(len(progress.history), objective.rounds_per_epoch)
             if (every := options.save_model_each_k_epochs) and not part and epochs % every == 0:
-                run.save(model, f"model_epoch_{epochs}.pt")
+                run.save(model, EPOCH_FILE.format(epochs))
         run.checkpoint(*state.to_checkpoint(asdict(progress)), progress.is_over(settings))
         run.log(
             f"{title}: loss {train_loss:.4f}, "
@@ -259,7 +259,8 @@ def _make_optimizer(model: Model, settings: Settings) -> Optimizer:
         return settings.optimizer(groups, **arguments)
     if rate >= _LOWEST_SGD_RATE or "momentum" in arguments:
         return torch.optim.SGD(groups, **arguments)
-    return torch.optim.AdamW(groups, **{"betas": (0.9, 0.98), "fused": True} | arguments)
+    usual: dict[str, Any] = {"betas": (0.9, 0.98), "fused": True}
+    return torch.optim.AdamW(groups, **usual | arguments)
 
 
 def _training_precision(device: torch.device) -> str:

@@ -50,7 +50,7 @@ def check_labels(model: Classifier, train: list[Sentence], dev: list[Sentence]) 
 
 def require_variety(model: Classifier, train: list[Sentence]) -> None:
     """Refuse data in which one constant answer is always right: any model would score 1."""
-    answers = set()
+    answers: set[tuple[str, ...]] = set()
     for sentence in train:
         spans = model.gold(sentence, model.label_type)
         if model.splits_sentences:

@@ -107,8 +107,8 @@ def _rates(
     model: Classifier, recipe: Recipe, needs_long_steps: bool, has_new_labels: bool
 ) -> tuple[float, dict[Tensor, float]]:
     """The learning rate, and the weights that take another."""
-    rate, own = recipe.learning_rate, {}
-    if rate is None:
+    own: dict[Tensor, float] = {}
+    if (rate := recipe.learning_rate) is None:
         rate = 0.003 if needs_long_steps else 0.002 if has_new_labels else 0.001
         for part in model.embeddings.parts():
             own |= dict.fromkeys(part.parameters(), part.learning_rate or rate)

@@ -20,7 +20,7 @@ from stackner.storage.store import MODEL_FILE, read_file, write_file
 from stackner.trainers.curves import curves_svg
 from stackner.trainers.process_group import ProcessGroup
 
-CURVES_FILE = "curves.svg"
+CURVES_FILE, EPOCH_FILE = "curves.svg", "model_epoch_{}.pt"
 _CHECKPOINT_FILE, _LOG_FILE = "checkpoint.safetensors", "training.log"
 
 # A large checkpoint can take as long to write as a short epoch takes to run, so it waits its turn.
@@ -140,7 +140,7 @@ def _take(folder: Path, resume: bool, held: ExitStack) -> Path | None:
     shelf.mkdir()
     if model.exists():  # it stays in use until the new run has a model
         shutil.copy2(model, copy)
-    for name in (_CHECKPOINT_FILE, _LOG_FILE, CURVES_FILE):
-        if (folder / name).exists():
-            (folder / name).replace(shelf / name)
+    for pattern in (_CHECKPOINT_FILE, _LOG_FILE, CURVES_FILE, EPOCH_FILE.format("*")):
+        for file in list(folder.glob(pattern)):
+            file.replace(shelf / file.name)
     return copy if copy.exists() else None

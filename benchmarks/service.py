@@ -23,6 +23,10 @@ from itertools import cycle
 from pathlib import Path
 from typing import Any
 
+from environments import python_for
+from harness import print_header, print_row
+from tagging_worker import UNUSED_SPACY_PARTS
+
 HERE = Path(__file__).resolve().parent
 SERVICE = HERE.parent / "examples" / "service"
 CLIENTS, LOAD_SECONDS, LAUNCHES = 4, 8, 3
@@ -43,7 +47,6 @@ def spacy_app() -> Any:
     """The example's /tag, on spaCy's small model with only its entity recogniser."""
     import flask
     import spacy
-    from tagging_worker import UNUSED_SPACY_PARTS
 
     nlp, app = spacy.load("en_core_web_sm", exclude=UNUSED_SPACY_PARTS), flask.Flask(__name__)
     nlp("The first call prepares the weights.")
@@ -141,10 +144,7 @@ def measure(python: str, app: list[str], caches: list[str], texts: list[str]) ->
 
 
 def main() -> None:
-    from environments import python_for
-    from run import print_header, print_row
-
-    from stackner import CONLL_03
+    from stackner import CONLL_03  # spaCy's environment, which imports this file, lacks it
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("conll", type=Path, help="the folder of eng.train, eng.testa and eng.testb")

@@ -168,11 +168,17 @@ class _Product:
         ]
         for own in addends:  # seldom in the cache, but they can arrive while the loop runs
             for addend in own[:: FLOATS // lanes]:
-                line = builder.bitcast(addend, INT8.as_pointer())
-                call(builder, "llvm.prefetch.p0", ir.VoidType(), line, INT32(0), INT32(3), INT32(1))
+                self._prefetch(addend, 3)
+        # Weights may come from main memory. Successive rows' tiles fetch the next panels in turn.
+        turn = builder.urem(builder.udiv(rows[0], _WORD(scheme.rows)), _WORD(panels))
+        is_in_order = builder.icmp_signed("==", values["stride"], _WORD(1))
+        onward = builder.select(is_in_order, builder.add(turn, self._at(first, plus=panels)), first)
+        upcoming = self._address("weights", stored, builder.add(values["panel"], onward), _WORD(0))
 
         with cgutils.for_range(builder, values["steps"]) as loop:
             step = self._at(loop.index, FLOATS // lanes)
+            if len(rows) == scheme.rows:
+                self._prefetch(builder.gep(upcoming, [step]), 2)
             weights = [builder.load(builder.gep(start, [step]), align=1) for start in starts]
             for row, own in zip(rows, sums, strict=True):
                 word = self._load("operands", INT32, row, self._at(loop.index, 4))
@@ -191,6 +197,14 @@ class _Product:
                 result = builder.fmul(builder.fmul(result, scale), row_scale)
                 result = builder.fadd(builder.load(addend, align=1), result)
                 builder.store(result, self._address("out", floats, row, place), align=1)
+
+    def _prefetch(self, pointer: Any, closeness: int) -> None:
+        """Into the first-level cache at 3, and the second at 2. A bad address does no harm."""
+        line, flags = (
+            self.builder.bitcast(pointer, INT8.as_pointer()),
+            map(INT32, (0, closeness, 1)),
+        )
+        call(self.builder, "llvm.prefetch.p0", ir.VoidType(), line, *flags)
 
     def _at(self, index: Any, times: int = 1, plus: int = 0) -> Any:
         return self.builder.add(self.builder.mul(index, _WORD(times)), _WORD(plus))

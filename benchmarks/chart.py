@@ -10,6 +10,7 @@ LABEL_WIDTH, BAR_WIDTH, ROW_HEIGHT = 220, 420, 24
 
 def main() -> None:
     rows = re.findall(r"^\| (.+?) \| 2 \| ([\d,]+) \|", (DOCS / "speed.md").read_text(), re.M)
+    rows = [row for row in rows if "first" not in row[0].lower()]  # not the first release
     speeds = [int(speed.replace(",", "")) for _, speed in rows]
     width, height = LABEL_WIDTH + BAR_WIDTH + 70, ROW_HEIGHT * (len(rows) + 2)
     shapes = [

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Iterable
@@ -12,6 +13,9 @@ from environments import WORK, python_for, source_of
 
 HERE = Path(__file__).resolve().parent
 FOLDER = WORK / "benchmark"
+PAGE = HERE.parent / "docs" / "speed.md"
+
+_table: list[str] = []  # the rows printed since the last header
 
 
 class Finished(NamedTuple):
@@ -45,10 +49,20 @@ def work(library: str, script: str, *arguments: object, **options: Any) -> dict[
 
 
 def print_row(cells: Iterable[object]) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
+    _table.append(f"| {' | '.join(map(str, cells))} |\n")
+    print(_table[-1], end="", flush=True)
 
 
 def print_header(title: str, columns: list[str]) -> None:
     print(f"\n{title}\n")
+    _table.clear()
     print_row(columns)
     print_row(["---"] * len(columns))
+
+
+def publish(part: str) -> None:
+    """Put the last table in the page, in place of the one below that part's comment."""
+    mark = f"<!-- {part} -->\n\n"
+    text = PAGE.read_text(encoding="utf-8")
+    text = re.sub(rf"{mark}(\|.*\n)*", lambda _: mark + "".join(_table), text)
+    PAGE.write_text(text, encoding="utf-8")

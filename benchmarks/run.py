@@ -1,6 +1,6 @@
 """Time stackner beside its first release and its peers, and print Markdown tables. Linux only.
 
-usage: python benchmarks/run.py CONLL_FOLDER [PART ...] [--share FRACTION]
+usage: python benchmarks/run.py CONLL_FOLDER [PART ...] [--share FRACTION] [--write]
 """
 
 import argparse
@@ -12,14 +12,14 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from environments import RELEASED_COMMIT, python_for
-from harness import FOLDER, HERE, launch, print_header, print_row, work
+from environments import python_for
+from harness import FOLDER, HERE, launch, print_header, print_row, publish, work
 from tagging_worker import UNUSED_SPACY_PARTS
 
 from stackner import CONLL_03, Corpus, Sentence
 
 PARTS = "bundled avx2 scaling start bulk long flair bert sentiment training family ray".split()
-NAMES = {"stackner": "stackner", "released": f"Commit {RELEASED_COMMIT}"}
+NAMES = {"stackner": "stackner", "released": "First release"}
 TAGGING_HEADER = [
     "System",
     "Cores",
@@ -30,6 +30,7 @@ TAGGING_HEADER = [
     "Peak MB",
 ]
 PROCESS_HEADER = ["Command", "Seconds", "Peak MB"]
+OLD_NER = "the first `ner`"
 TAG = ["-m", "stackner", "tag"]
 TEXT = "Mira Holt left Oslo."
 AVX2 = {
@@ -142,8 +143,8 @@ def bundled(data: Data) -> None:
     for cores in (1, 2):
         for model in ("ner", "ner-ontonotes"):
             time_tagging(f"stackner `{model}`", cores, workload, "stackner", model, "auto")
-        time_tagging("stackner, the first `ner`", cores, workload, "stackner", old, "auto")
-        time_tagging(f"{NAMES['released']}, its `ner`", cores, workload, "released", "ner", "auto")
+        time_tagging(f"stackner, {OLD_NER}", cores, workload, "stackner", old, "auto")
+        time_tagging(f"{NAMES['released']}, {OLD_NER}", cores, workload, "released", "ner", "auto")
         name = "spaCy sm" + ", two processes" * (cores == 2)
         time_tagging(name, cores, workload, "spacy", "en_core_web_sm", cores)
 
@@ -153,9 +154,7 @@ def avx2(data: Data) -> None:
     workload = write_workload(data, 1500, calls=200, repeats=3)
     time_tagging("stackner `ner`", 1, workload, "stackner", "ner", "auto", **AVX2)
     for library, name in NAMES.items():
-        time_tagging(
-            f"{name}, the first `ner`", 1, workload, library, released_ner(), "auto", **AVX2
-        )
+        time_tagging(f"{name}, {OLD_NER}", 1, workload, library, released_ner(), "auto", **AVX2)
 
 
 def scaling(data: Data) -> None:
@@ -199,11 +198,11 @@ def start(data: Data) -> None:
 
 def bulk(data: Data) -> None:
     lines, _, tokens = write_lines(data, 2)
-    print_header(f"A file of {tokens:,} tokens, to JSON lines", PROCESS_HEADER)
+    print_header("A large file, to JSON lines", PROCESS_HEADER)
     command = [*TAG, "-f", "jsonl", "-i", lines]
-    time_process("`stackner tag`, one core", "stackner", *command, cores=1)
-    time_process("`stackner tag`, two cores", "stackner", *command)
-    time_process("The same, with no compiled kernels", "stackner", *command, cold=True)
+    time_process(f"`stackner tag`, {tokens:,} tokens, one core", "stackner", *command, cores=1)
+    time_process("The same, two cores", "stackner", *command)
+    time_process("Two cores, with no compiled kernels", "stackner", *command, cold=True)
     time_process(f"{NAMES['released']}, two cores", "released", *command)
     time_process("spaCy sm, two processes", "spacy", HERE / "spacy_tag.py", lines)
 
@@ -216,9 +215,7 @@ def long(data: Data) -> None:
     for name, text in texts.items():
         (path := FOLDER / "long.txt").write_text(text, encoding="utf-8")
         time_process(name, "stackner", *TAG, "-f", "jsonl", "-i", path)
-        time_process(
-            f"The same, commit {RELEASED_COMMIT}", "released", *TAG, "-f", "jsonl", "-i", path
-        )
+        time_process("The same, first release", "released", *TAG, "-f", "jsonl", "-i", path)
 
 
 def ray(data: Data) -> None:
@@ -312,6 +309,7 @@ def main() -> None:
         "parts", nargs="*", help=f"set-up, or any of {', '.join(PARTS)}; by default, all"
     )
     parser.add_argument("--share", type=float, default=1.0, help="scales the amount of text")
+    parser.add_argument("--write", action="store_true", help="put the tables in docs/speed.md")
     options = parser.parse_args()
     if unknown := set(options.parts) - {"set-up", *PARTS}:
         parser.error(f"unknown part: {', '.join(unknown)}")
@@ -320,6 +318,8 @@ def main() -> None:
     for part in options.parts or ["set-up", *PARTS]:
         began = time.perf_counter()
         globals()[part.replace("-", "_")](data)
+        if options.write:
+            publish(part)
         print(f"\n({part}: {time.perf_counter() - began:.0f} s)")
 
 

@@ -100,11 +100,15 @@ def connected(address: str) -> Iterator[Any]:
 
 
 class _Worker:
-    def __init__(self, job: Callable[[list[Any]], Any]) -> None:
-        limit_workers(1)  # this process is ours, and has one core
-        self.job = job
+    job: Any = None
 
-    def run(self, items: list[Any]) -> Any:
+    def run(self, shared: list[Any], items: list[Any]) -> Any:
+        """`shared` holds a reference to the job, which a new or restarted worker fetches once."""
+        if self.job is None:
+            import ray
+
+            limit_workers(1)  # this process is ours, and has one core
+            self.job = ray.get(shared[0])
         return self.job(items)
 
 
@@ -125,11 +129,13 @@ def map_on_ray(
         worker = ray.remote(
             num_cpus=1, num_gpus=gpus, max_restarts=-1, max_task_retries=_MOST_RETRIES
         )(_Worker)
-        shared = ray.put(job)
+        shared = [ray.put(job)]
         # Each is started only when its first turn comes, so a short input starts few.
-        turns = itertools.cycle(worker.remote(shared) for _ in range(count))
+        turns = itertools.cycle(worker.remote() for _ in range(count))
         try:
-            yield from in_order(lambda run: next(turns).run.remote(run).future(), runs, 2 * count)
+            yield from in_order(
+                lambda run: next(turns).run.remote(shared, run).future(), runs, 2 * count
+            )
         except ray.exceptions.RayTaskError as error:
             raise error.cause from None
         except ray.exceptions.RayActorError as error:

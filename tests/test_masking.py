@@ -52,13 +52,20 @@ def tagged(marked):
         ),
         ("[22 12 34 56](TEL) [22-123-456](TEL) 22123456", "<TEL_1> <TEL_1> <TEL_1>"),
         ("[New York](LOC), [York Times](ORG), New York Times", "<LOC_1>, <ORG_1>, <LOC_1><ORG_1>"),
+        ("[Mira ❤\ufe0f Holt](PER) or Holt", "<PER_1> or <PER_1>"),
         ("<PER_1> met [Jon](PER)", "<PER_1> met <PER_2>"),
     ],
 )
 def test_masked(marked, expected):
-    document = tagged(marked)
-    assert document.masked() == expected
-    assert document.masked("other") == document.text
+    assert tagged(marked).masked() == expected
+
+
+def test_masking_one_layer():
+    document = tagged("[Jon](PER) left")
+    document.sentences[0][1:].add_label("events", "MOVE")
+    assert document.masked("ner") == "<PER_1> left"
+    with pytest.raises(ValueError, match="no layer 'NER'"):
+        document.masked("NER")
 
 
 def test_the_fields_of_a_record_share_their_numbers():

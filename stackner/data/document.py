@@ -68,6 +68,9 @@ class Document:
 
     def masked(self, layer: str | None = None) -> str:
         """The text with a placeholder such as `<PER_1>` for each span and its other mentions."""
+        layers = {name for sentence in self.sentences for name in sentence.layers}
+        if layers and layer is not None and layer not in layers:  # it would mask nothing
+            raise ValueError(f"There is no layer {layer!r}. Use one of {sorted(layers)}.")
         return Masks([self], layer).apply(self)
 
     def __repr__(self) -> str:

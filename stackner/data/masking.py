@@ -18,6 +18,9 @@ _JOINED = re.compile(r"(?<!\S)\w+(?: ['-] \w+)+")  # O'Neil, Holt-Berg
 _COMPANY = re.compile(rf"([^@/]*\w)(?: [,&])? (?:{'|'.join(sorted(COMPANY_FORMS))})(?: \.)?")
 _IN_ADDRESS = re.compile(r"[@_/]|\w\.\w")
 
+# A longer span is masked where it was found, but seeking it elsewhere could take quadratic time.
+_MOST_WORDS = 100
+
 _Words = tuple[str, ...]  # in small letters
 
 
@@ -98,7 +101,8 @@ class Masks:
                     owners[form].append(_Form(name, needs_capital))
             self._names[words] = name
             is_acronym = span.text.isupper() and len(span.text) < 4
-            self._forms.add(list(words), _Form(name, is_acronym or _is_also_word(words)))
+            if len(words) <= _MOST_WORDS:
+                self._forms.add(list(words), _Form(name, is_acronym or _is_also_word(words)))
         for form, ((name, needs_capital), *others) in owners.items():
             # A surname that two people share stands for neither.
             name = _Name(name.label, form) if others else name
@@ -116,7 +120,8 @@ class Masks:
 
     def _replaced(self, text: str, found: Sequence[tuple[int, int, _Name]]) -> str:
         mentions = [*found, *self._mentions(text)] if self._forms else found
-        parts, done = [], 0
+        parts: list[str] = []
+        done = 0
         for start, end, name in sorted(mentions, key=lambda mention: (mention[0], -mention[1])):
             if end > done:
                 parts += text[done:start], self._placeholder(name)
@@ -155,6 +160,8 @@ def _short_forms(name: _Name) -> Iterator[tuple[_Words, bool]]:
     """`Holt`, `Holts` and `mholt` for `Mira Holt`, and `Acme` for `Acme Corp.`, each with whether
     it may well be an ordinary word.
     """
+    if len(name.words) > _MOST_WORDS:
+        return
     spaced = " ".join(name.words)
     if digits := _digits_of(name.words):
         yield digits, False

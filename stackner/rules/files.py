@@ -9,6 +9,7 @@ from stackner.datasets.json_files import json_records
 from stackner.datasets.tables import TableReader, find_name
 from stackner.errors import CorpusError
 from stackner.files import PathLike, open_text, plain_suffix
+from stackner.text.normalize import normalize
 
 _TERM = ("text", "term", "name", "phrase", "pattern")
 _REGEX = ("regex", "regexp")
@@ -29,7 +30,7 @@ def rows_in(path: PathLike, encoding: str) -> Iterator[Row]:
         for line, term, expression, label in (_json_fields if is_json else _cells)(stream, path):
             if problem := _problem(term, expression, label):
                 raise CorpusError(f"{path}, line {line}: {problem}")
-            yield Row(line, expression or term, label.strip(), bool(expression))
+            yield Row(line, expression or term, normalize(label).strip(), bool(expression))
 
 
 def _problem(term: object, expression: object, label: object) -> str | None:

@@ -23,8 +23,8 @@ class Pattern:
         self.label, self._place, self._group = label, place, group
         flags = regex.IGNORECASE if ignore_case else 0
         if isinstance(expression, re.Pattern):
-            for name in _FLAGS:
-                flags |= getattr(regex, name) if expression.flags & getattr(re, name) else 0
+            given = expression.flags  # the two libraries number some flags differently
+            flags |= sum(getattr(regex, name) for name in _FLAGS if given & getattr(re, name))
             expression = expression.pattern
         elif isinstance(expression, regex.Pattern):
             expression, flags = expression.pattern, flags | expression.flags

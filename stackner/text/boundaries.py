@@ -31,13 +31,13 @@ _STOPS = f".!?{ELLIPSIS}{FULL_STOP}"
 _CITATION = r"\[(?:\d[\d, -]{0,12}|[a-z]|[a-z]+[ ](?:needed|\d+)|\^\w+)\]"
 # Final punctuation, then what still belongs to its sentence. This matches a text's shape.
 _ENDING = re.compile(
-    rf"""(?P<stops> [{_STOPS}] (?:[ ]?[{_STOPS}])* )
+    rf"""(?P<stops> [{_STOPS}] (?:[ ]?[{_STOPS}]){{0,200}} )
     (?P<closers> (?: ["'*_{FOOTNOTE}] | [ {INLINE}]?[)\]}}] | [{_STOPS}]
                    | [ {INLINE}]{{0,3}} {_CITATION}
                    | {INLINE}\d{{1,3}}{INLINE}                                  # <sup>1</sup>
                    | [ ]? (?:[:;=]-?[()DP](?!\w) | {EMOJI}[{ACCENT}{SELECTOR}{JOINER}]*)
                    | [ ]["'](?=\s*$|\s*\n\s*\n)
-                 )* )
+                 ){{0,200}} )
     (?P<gap>\s*)""",
     re.VERBOSE,
 )
@@ -90,7 +90,7 @@ def _ends_sentence(
     at = bisect_left(starts, visible.end(ending.start() + 1), first + 1, index) - 1
     stop = normalize(words[at])
     before = normalize(words[at - 1]) if at > first else ""
-    if stop[0].isalnum() and len(ending["stops"]) == 1:
+    if stop[:1].isalnum() and len(ending["stops"]) == 1:
         if following == '"' and index + 1 < len(words) and starts[index + 1] == starts[index] + 1:
             following = normalize(words[index + 1])
         return _follows_abbreviation(stop.lower(), following, at - first)
@@ -98,7 +98,7 @@ def _ends_sentence(
     if stop == "." and before.isdigit() and len(before) < 4:  # an ordinal, or a list's number
         if following in AFTER_ORDINAL or earlier.lower() in BEFORE_ORDINAL or earlier == ":":
             return False
-    if stop == "." and not following[0].isupper():
+    if stop == "." and not following[:1].isupper():
         if before in SHORT_FORMS or before.endswith("str"):
             return False
     is_word = following.istitle() and following.isalpha() and len(following) > 1
@@ -107,7 +107,7 @@ def _ends_sentence(
     if not ending["gap"]:  # a missing space, unless this is code such as `java.util.List`
         is_dotted = earlier == "." and starts[at - 2] + 1 == starts[at - 1]
         return len(before) > 1 and not is_dotted and (is_word or following.title() in OPENERS)
-    if not (following[0].islower() and following.islower()) or is_address(following):
+    if not (following[:1].islower() and following.islower()) or is_address(following):
         return True
     # Someone who writes without capitals starts sentences without them too.
     if normalize(words[first])[:1].islower():

@@ -21,7 +21,8 @@ _BLOCKS = frozenset(
 _VALUE = r"""(?:"[^"<]*"|'[^'<]*'|[^\s"'<>]+)"""
 _TAG = re.compile(
     rf"""<(?: (?P<closing>/)? (?P<name>[A-Za-z][\w:-]*)
-              (?P<attributes>(?:\s+[A-Za-z_:@][\w:.-]*(?:\s*=\s*{_VALUE})?)*) \s*(?P<empty>/)?>
+              (?P<attributes>(?:\s+[A-Za-z_:@][\w:.-]*(?:\s*=\s*{_VALUE})?){{0,500}})
+              \s*(?P<empty>/)?>
             | (?P<comment>!--)
             | (?:!(?i:doctype)|\?xml|!\[(?:end)?if)[^<>]*> | !\[CDATA\[ )""",
     re.VERBOSE,

@@ -7,17 +7,20 @@ from itertools import accumulate, compress, count
 from typing import Generic, TypeVar
 
 from stackner.text.normalize import normalize
-from stackner.text.visible import ACCENT, BLOCK, LETTERS, VisibleText
+from stackner.text.visible import ACCENT, BLOCK, JOINER, LETTERS, SELECTOR, VisibleText
 
 Value = TypeVar("Value")
 
 _INSIDE = f"[{LETTERS}0-9{ACCENT}]"
+_SEEN = rf"[^\s{JOINER}{SELECTOR}]"  # an emoji is the same with or without these
+_JOINT = r"(?:_+|'(?=[tT]\b)|[.,](?<=\d.)(?=\d))"
 # These cut a text's shape into words and single marks. `Don't`, `2.5` and `a_b` are one word each.
+# Starting with one class, and settling a word at the space after it, is quicker.
 WORDS = re.compile(
-    rf"(\S(?:(?<={_INSIDE}){_INSIDE}*(?:(?= )|(?:(?:_+|'(?=[tT]\b)|[.,](?<=\d.)(?=\d)){_INSIDE}+)*)|))"
+    rf"({_SEEN}(?:(?<={_INSIDE}){_INSIDE}*(?:(?= )|(?:{_JOINT}{_INSIDE}+){{0,99}})|))"
 )
 # Finer, so that `Holt` is found in `holt_2024` too.
-WORD_PARTS = re.compile(rf"([{LETTERS}{ACCENT}]+(?:'t\b)?|\d+(?:[.,]\d+)*|\S)")
+WORD_PARTS = re.compile(rf"([{LETTERS}{ACCENT}]+(?:'t\b)?|\d+(?:[.,]\d+){{0,99}}|{_SEEN})")
 _NOT_ASCII = re.compile(r"[^\0-\x7f]")
 _PARAGRAPH_END = re.compile(rf"{BLOCK}|(?:\r\n|\r(?!\n)|\n)\s*[\r\n]")
 

@@ -1,7 +1,8 @@
 """Text to tokens, in the style of CoNLL-03 or in that of OntoNotes and Universal Dependencies.
 
 Numbers, abbreviations, URLs and addresses stay whole; possessives and contractions are split off.
-A repeat that can fail is bounded or is then consumed by the word rule, so time is linear.
+A repeat that can fail is bounded or is then consumed by the word rule, so time is linear. Repeats
+of groups are bounded too, since `re` keeps a record of each round.
 """
 
 import re
@@ -9,7 +10,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from itertools import accumulate, groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from stackner.errors import CorpusError
 from stackner.text.normalize import normalize
@@ -72,7 +73,7 @@ _END = f"(?!{_INSIDE})"
 _CLITIC = rf"'(?i:s|d|m|re|ve|ll){_END}"
 _NOT = rf"[nN]'[tT]{_END}"
 _IN_URL = rf"""[^\s<>"()\[\]|`{UNSPACED}{FULL_STOP}{ELLIPSIS}{DASH}{FOOTNOTE}{EMOJI}]"""
-_URL_REST = rf"(?:{_IN_URL}|\({_IN_URL}{{0,200}}\))+(?<![.,;:!?'*_])"
+_URL_REST = rf"{_IN_URL}+(?:\({_IN_URL}{{0,200}}\){_IN_URL}*){{0,20}}(?<![.,;:!?'*_])"
 _HOST_PART = rf"{_FIRST}[{LETTERS}0-9{ACCENT}_-]{{0,62}}\."
 _HOST = rf"(?:{_HOST_PART}){{1,8}}"
 URL = rf"(?:(?i:https?://|ftp://|www\.){_URL_REST})"
@@ -111,9 +112,9 @@ def _token_pattern(tokenization: str) -> re.Pattern[str]:
     | (?=\S) (?:
         (?=[\w{ACCENT}%+'-]{{1,64}}[.:@]) (?:
           {URL} | {EMAIL}
-        | (?:{_LETTER}\.){{2,}} (?!com\b) (?:{compound})*        # U.S., e.g., U.S.-led
+        | (?:{_LETTER}\.){{2,99}} (?!com\b) (?:{compound}){{0,9}}   # U.S., e.g., U.S.-led
         | (?:{_CAPITAL}\.){{1,8}} {_CAPITAL} {_END}             # U.S
-        | (?=[\w{ACCENT}-]{{1,64}}\.\w) {_DOTTED_NAME} (?:{compound})*
+        | (?=[\w{ACCENT}-]{{1,64}}\.\w) {_DOTTED_NAME} (?:{compound}){{0,9}}
         | {_any_of(ABBREVIATIONS)} \.(?!\.)
         | {_any_of(BEFORE_NUMBER)} \.(?=\s{{0,2}}\(?\d)
         | (?<=et\s)al\.
@@ -129,9 +130,9 @@ def _token_pattern(tokenization: str) -> re.Pattern[str]:
               | (?!{_CLITIC})'(?={_LETTER})                     # O'Neil
               | (?<=\d)[.,:/](?=\d)                             # 3.50, 10:30
               | (?<={_CAPITAL})&(?={_CAPITAL})                  # AT&T
-            ) {_INSIDE}+ )*
+            ) {_INSIDE}+ ){{0,200}}
       | \.{{2,}} | -{{2,}} | [!?]+ | \*+ | _+ | \#+ | `+ | ~+ | =+ | {FOOTNOTE}+ | {FLAG}{{2}}
-      | . (?:[{ACCENT}{SELECTOR}]|{JOINER}{EMOJI})*
+      | . (?:[{ACCENT}{SELECTOR}]|{JOINER}{EMOJI}){{0,200}}
     ))"""
     return re.compile(pattern, re.VERBOSE)
 
@@ -168,7 +169,8 @@ def is_address(word: str) -> bool:
 
 def cut_at(tokens: Tokens, text: str, ranges: Sequence[tuple[int, int]]) -> Tokens:
     """Split the tokens that an edge of a range cuts. A range inside markup gets its own."""
-    offsets, hidden = tokens.offsets(), []
+    offsets = tokens.offsets()
+    hidden: Offsets = []
     for start, end in sorted(ranges):
         before = bisect_left(tokens.starts, end) - 1
         if before < 0 or offsets[before][1] <= start:
@@ -179,13 +181,10 @@ def cut_at(tokens: Tokens, text: str, ranges: Sequence[tuple[int, int]]) -> Toke
         chunks = re.finditer(r"\S+", text[start:end])
         offsets += [(start + c.start(), start + c.end()) for c in chunks if normalize(c[0]).strip()]
     edges = sorted({edge for each in ranges for edge in each})
-    words, starts = [], []
-    for start, end in sorted(offsets):
-        for edge in (*edges[bisect_right(edges, start) : bisect_left(edges, end)], end):
-            words.append(text[start:edge])
-            starts.append(start)
-            start = edge
-    return Tokens(words, starts)
+    offsets.sort()
+    starts, ends = [start for start, _ in offsets], [end for _, end in offsets]
+    cuts = [edge for edge in edges if bisect_left(starts, edge) > bisect_right(ends, edge)]
+    return Tokens.at(list(zip(sorted(starts + cuts), sorted(ends + cuts), strict=True)), text)
 
 
 def locate(words: Iterable[str], text: str) -> Offsets:
@@ -208,7 +207,7 @@ def locate(words: Iterable[str], text: str) -> Offsets:
 class Tokenizer:
     """The default tokenizer. A subclass, or any function, from text to words can replace it."""
 
-    tokenization = "conll"
+    tokenization = "conll"  # for a subclass whose constructor does not call this one
     additional_split_characters: Sequence[str] = ()
 
     def __init__(
@@ -249,5 +248,5 @@ def tokens_by(
     # `locate` could find a word inside a tag, so it serves only where the offsets are unknown.
     if isinstance(tokenizer, Tokenizer) and type(tokenizer).tokenize is Tokenizer.tokenize:
         return tokenizer.tokens_of(visible)
-    tokenize = getattr(tokenizer, "tokenize", tokenizer or str.split)
+    tokenize: Any = getattr(tokenizer, "tokenize", tokenizer or str.split)
     return Tokens.at(locate(tokenize(visible.text), visible.text), visible.text)

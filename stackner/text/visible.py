@@ -117,7 +117,8 @@ class VisibleText:
         return self.start(start), self.end(end)
 
     def _edited(self, text: str, replacements: Iterable[str]) -> str:
-        parts, done = [], 0
+        parts: list[str] = []
+        done = 0
         for (start, end, _, _), replacement in zip(self._edits, replacements, strict=True):
             parts += text[done:start], replacement
             done = end

@@ -47,6 +47,7 @@ def read(text, **options):
         ("[Oslo](/wiki/Oslo) ![Rome](img/Rome.png)", "[ Oslo ] ! [ Rome ]"),
         ("Hauptstr. 5, Tel. +49 30, 5 min. later", "Hauptstr . 5 , Tel . +49 30 , 5 min . later"),
         ('Acme Inc. "It is," he said', 'Acme Inc. ‖ " It is , " he said'),
+        ("Today we spoke with Mira\nHolt about it.", "Today we spoke with Mira Holt about it ."),
         ("<city>Oslo</city><city>Rome</city>", "Oslo ‖ Rome"),
         ("a<b and c>d List<String> <l@x.com>", "a < b and c > d List < String > < l@x.com >"),
         ("We flew to Oslo.then we left.", "We flew to Oslo . ‖ then we left ."),
@@ -86,6 +87,7 @@ APART = [
     "london\nparis\nberlin",
     "Google\neBay\nBoeing",
     "Senior Vice President of Global Marketing and Sales\nAcme Inc.",
+    "Thanks for all your help Tomas\nLena will call.",
     "Hi Tomas\nLena asked me to write.",
     "Dear Tomas,\nLena asked me to write to you about the offer that we discussed.",
     "Best regards,\nLena Fischer\nSenior Vice President, Global Marketing and Sales\nAcme Corp"

@@ -27,7 +27,8 @@ class Pattern:
             flags |= sum(getattr(regex, name) for name in _FLAGS if given & getattr(re, name))
             expression = expression.pattern
         elif isinstance(expression, regex.Pattern):
-            expression, flags = expression.pattern, flags | expression.flags
+            flags |= expression.flags
+            expression = expression.pattern
         if not isinstance(expression, str) or not expression:
             raise CorpusError(f"{place}: {expression!r} is not a regular expression. Give a str.")
         try:

@@ -6,8 +6,8 @@ middle of phrases. Lists, addresses, titles and texts written one a line do neit
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import accumulate, pairwise
-from typing import NamedTuple
 
 from stackner.text.visible import (
     BLOCK,
@@ -19,7 +19,7 @@ from stackner.text.visible import (
     LOWER,
     VisibleText,
 )
-from stackner.text.words import DANGLING, TITLES
+from stackner.text.words import DANGLING, GREETINGS, TITLES
 
 # In characters. Outside these, lines are seldom wrapped by a program.
 _NARROWEST, _WIDEST = 38, 140
@@ -41,7 +41,8 @@ _SPACES = re.compile("   *")
 _TITLES = frozenset(f"{title}." for title in TITLES)
 
 
-class _Break(NamedTuple):
+@dataclass(slots=True)
+class _Break:
     """What the end of one line shows."""
 
     width: int = 0  # of the widest line nearby
@@ -51,7 +52,7 @@ class _Break(NamedTuple):
 
 
 def _ends_sentence(line: str) -> bool:
-    return _ENDS_SENTENCE.search(line[-12:]) is not None
+    return not line[-1:].isalpha() and _ENDS_SENTENCE.search(line[-12:]) is not None
 
 
 def _is_prose(line: str) -> bool:
@@ -62,6 +63,13 @@ def _is_prose(line: str) -> bool:
         or line.isupper()
         or any(word.islower() and word not in DANGLING for word in words)
     )
+
+
+def _is_clause(line: str) -> bool:
+    """What a short line must be to count as prose: "Yesterday we spoke with Mira"."""
+    words = line.split()
+    small = sum(word.islower() and word not in DANGLING for word in words)
+    return len(words) > 4 and small > 1 and words[0] not in GREETINGS
 
 
 def _goes_on(line: list[str], following: list[str], is_cased: bool) -> bool:
@@ -80,7 +88,10 @@ def _breaks(lines: Sequence[str], widths: Sequence[int]) -> list[_Break]:
     # A word that is longer than a line, such as a URL, overflows and says nothing of the width.
     fitting = [width * (len(each) > 1) for width, each in zip(widths, words, strict=True)]
     is_cased = not all(_SMALL_WORD.match(each[0]) for each in words)
-    items = [_STARTS_ITEM.match(line) for line in lines]
+    items = [
+        None if each[0].isalpha() else _STARTS_ITEM.match(line)
+        for line, each in zip(lines, words, strict=True)
+    ]
     is_list = len(items) - items.count(None) > 1
     breaks = []
     for at, (line, following) in enumerate(pairwise(words)):
@@ -91,9 +102,9 @@ def _breaks(lines: Sequence[str], widths: Sequence[int]) -> list[_Break]:
         may_be_prose = needed > width >= _NARROWEST and not is_list
         if (
             (items[at + 1] and (not may_be_prose or _ends_sentence(line[-1])))
-            or _STANDS_ALONE.match(lines[at])
+            or (items[at] and _STANDS_ALONE.match(lines[at]))
             or ("\t" in lines[at] and not items[at] and "\t" in lines[at].lstrip())
-            or (not goes_on and _FIELD.match(lines[at + 1]))
+            or (following[0][-1] == ":" and not goes_on and _FIELD.match(lines[at + 1]))
         ):
             breaks.append(_Break())
         else:
@@ -119,6 +130,8 @@ def _wraps(lines: Sequence[str], breaks: Sequence[_Break]) -> list[bool]:
                 tight = sum(other.is_tight for other in breaks[near])
                 is_filled = end.width > 1.5 * _NARROWEST and tight > _NEARBY
                 wraps[at] = is_filled or (is_closed and _is_prose(line)) or line[-1] == ","
+            elif end.width < _NARROWEST:
+                wraps[at] = is_closed and _is_clause(line)
         is_closed = (wraps[at] and is_closed) or _ends_sentence(line)
     return wraps
 

@@ -54,6 +54,7 @@ DANGLING = _words(
     "the a an of and or but nor to in on at by for from with as into than that which whose "
     "its their our your my is are was were has have had & der die das und von de la le el et y"
 )
+GREETINGS = _words("Hi Hello Hey Dear Good Thanks Thank Many Best Kind With Cheers Sent")
 # "5 p.m. Monday" goes on.
 AFTER_TIME = _words(
     "Monday Tuesday Wednesday Thursday Friday Saturday Sunday January February March April May "

@@ -1,16 +1,17 @@
 """Score finished models on held-out data, for their cards.
 
-usage: accuracy.py DATA_FOLDER ner [MODEL [PRECISION]] | upos | sentiment NLTK_DATA_FOLDER
+usage: accuracy.py DATA_FOLDER ner | ontonotes | upos | sentiment NLTK_DATA_FOLDER
 """
 
 import gzip
-import json
+import random
 import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+from names import detokenised, finder
 
 from stackner import Classifier, Sentence, read_sentences
 from stackner.evaluation.metrics import micro_f1
@@ -37,58 +38,16 @@ def recased(sentences: list[Sentence], change: Callable[[str], str]) -> list[Sen
     return copies
 
 
-def detokenised(sentence: Sentence) -> tuple[str, list[tuple[int, int, str]]]:
-    """The text as it would be typed, and the offsets of its names."""
-    text, starts, is_quoting, is_glued = "", [], False, True
-    for word in sentence.words:
-        is_quoting ^= word == '"'
-        closes = re.fullmatch(r"[,.;:!?)%]|(?i:'s|n't|'re|'ve|'ll|'d|'m|')", word)
-        text += "" if is_glued or closes or (word == '"' and not is_quoting) else " "
-        starts.append(len(text))
-        text, is_glued = text + word, word in "($" or (word == '"' and is_quoting)
-    ends = [start + len(word) for start, word in zip(starts, sentence.words, strict=True)]
-    return text, [(starts[s.first], ends[s.stop - 1], s.tag) for s in sentence.get_spans("ner")]
-
-
 def from_raw_text(model: Classifier, sentences: list[Sentence]) -> float:
     texts, gold = zip(*map(detokenised, sentences), strict=True)
     return micro_f1(gold, [document.marks() for document in model.pipe(texts)])
 
 
-def on_modern_text(model: Classifier, data: Path, name: str) -> float:
-    """F1 without MISC on 90 model-labelled sentences of that file, which no teacher labelled."""
-    with gzip.open(data / "text" / f"{name}.txt.gz", "rt", encoding="utf-8") as file:
-        lines = file.readlines()
-    with Path(__file__).with_name("modern_names.jsonl").open(encoding="utf-8") as file:
-        records = [record for record in map(json.loads, file) if record["file"] == name]
-    texts = [lines[record["line"] - 1][slice(*record["range"])] for record in records]
-    sides = [record["spans"] for record in records], [each.marks() for each in model.pipe(texts)]
-    return micro_f1(
-        *(
-            [[tuple(span) for span in spans if span[2] != "MISC"] for spans in side]
-            for side in sides
-        )
-    )
-
-
-def ner(data: Path, name: str = "ner", precision: str = "auto") -> dict[str, float]:
-    model = Classifier.load(name, precision=precision)
-    test, web = (
-        read_sentences(data / f) for f in ("conll03/eng.testb", "uner-ewt/en_ewt-ud-dev.iob2")
-    )
-    scores = {
+def ner(data: Path) -> dict[str, float]:
+    model = Classifier.load("ner")
+    test, dev = (read_sentences(data / "conll03" / file) for file in ("eng.testb", "eng.testa"))
+    return {
         "CoNLL-03 test": model.evaluate(test, "ner").main_score,
-        "UNER-EWT dev": model.evaluate(web, "ner", exclude_labels=["MISC"]).main_score,
-        "Recent news": on_modern_text(model, data, "allsides-news"),
-        "Wikipedia": on_modern_text(model, data, "wikipedia"),
-    }
-    if name != "ner":
-        return scores
-    dev = read_sentences(data / "conll03/eng.testa")
-    return scores | {
-        "CoNLL-03 test, float32": Classifier.load(name, precision="float32")
-        .evaluate(test, "ner")
-        .main_score,
         "CoNLL-03 test, by document": model.evaluate(test, "ner", by_document=True).main_score,
         "CoNLL-03 test, raw text": from_raw_text(model, test),
         "CoNLL-03 test, lower case": model.evaluate(recased(test, str.lower), "ner").main_score,
@@ -97,6 +56,20 @@ def ner(data: Path, name: str = "ner", precision: str = "auto") -> dict[str, flo
         "CoNLL-03 dev": model.evaluate(dev, "ner").main_score,
         "CoNLL-03 dev, by document": model.evaluate(dev, "ner", by_document=True).main_score,
     }
+
+
+def ontonotes(data: Path) -> dict[str, float]:
+    """F1 over all 18 types against spaCy's own run of the teacher, on paragraphs of raw text."""
+    systems, scores = list(map(finder, ["en_core_web_trf", "ner-ontonotes", "en_core_web_lg"])), {}
+    for name in ("allsides-news", "bbc", "reviews-imdb"):  # none is in the student's training text
+        with gzip.open(data / "text" / f"{name}.txt.gz", "rt", encoding="utf-8") as file:
+            lines = [line.strip() for line in file if len(line) < 700]
+        teacher, ours, large = (find(random.Random(0).sample(lines, 300)) for find in systems)
+        scores[name], scores[f"{name}, spaCy lg"] = (
+            micro_f1(teacher, ours),
+            micro_f1(teacher, large),
+        )
+    return scores
 
 
 def upos(data: Path) -> dict[str, float]:

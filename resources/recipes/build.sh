@@ -1,30 +1,21 @@
 #!/usr/bin/env bash
 # Rebuild one bundled model in the package. After a stop, run it again to resume.
-# usage: build.sh parts|ner|upos|sentiment DATA_FOLDER WORK_FOLDER [NLTK_DATA_FOLDER]
-# `parts` are the word vectors and language models. The taggers must be rebuilt after them.
+# usage: build.sh base|ner|ner-ontonotes|ner-fine|upos|sentiment DATA WORK NLTK_DATA SIMPLE_ICONS_JSON
+# `base` is the word vectors and language models. The taggers must be rebuilt after it.
 set -euo pipefail
-recipes=$(dirname "$0") data=$2 work=$3
-mkdir -p "$work"
+recipes=$(dirname "$0") name=$1 data=$2 work=$3 nltk_data=$4
+step() { python "$recipes/$1.py" "${@:2}"; }
 
-case $1 in
-parts)
-  [ -f "$work/sentences.txt" ] || python "$recipes/prepare_text.py" "$data" "$work"
-  [ -f "$work/skip-gram.npz" ] || python "$recipes/skip_gram.py" "$work"
-  python "$recipes/word_vectors.py" "$work"
-  # Models this small train faster side by side, on a core each, than in turn on two.
-  export OMP_NUM_THREADS=1
-  python "$recipes/language_model.py" "$data" "$work" forward &
-  python "$recipes/language_model.py" "$data" "$work" backward
-  wait $!
-  ;;
-ner)
-  python "$recipes/teacher.py" "$data" "$work"
-  python "$recipes/ner.py" "$data" "$work"
-  ;;
-upos) python "$recipes/upos.py" "$data" "$work" ;;
-sentiment)
-  python "$recipes/sentiment_text.py" "$data" "$work" "$4"
-  python "$recipes/sentiment.py" "$data" "$work"
-  ;;
-*) echo "Unknown model: $1" >&2 && exit 2 ;;
+[ -f "$work/roberta-large/tokenizer.json" ] || step inputs "$work" "$5"
+case $name in
+sentiment) step sentiment "$data" "$work" "$nltk_data" ;;
+base | ner | ner-ontonotes | ner-fine | upos)
+  [ -f "$work/swapped-all.npz" ] || step open_text "$data" "$work" "$nltk_data"
+  [ -f "$work/words.npy" ] || step base "$work" words
+  ;;&
+base) step base "$work" language-models ;;
+ner) step ner_text "$data" "$work" "$nltk_data" ;&
+ner-ontonotes | ner-fine | upos) step taggers "$data" "$work" "$name" ;;
+*) echo "Unknown model: $name" >&2 && exit 2 ;;
 esac
+step bundling "$data" "$work" "$name"

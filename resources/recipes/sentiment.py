@@ -1,127 +1,160 @@
-"""Distil the bundled `sentiment` from DistilBERT, with SST's training set. Run again to resume.
+"""Train a teacher that also knows text with no opinion, and distil `sentiment` from it.
 
-usage: sentiment.py DATA_FOLDER WORK_FOLDER
+usage: sentiment.py DATA_FOLDER WORK_FOLDER NLTK_DATA_FOLDER
 """
 
-import re
+import json
+import os
 import sys
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import torch
-from bundling import bundle, round_to_half
-from word_vectors import principal_components, states_alone
+from arrays import DEVICE, Text, joined, on_device, remembered
+from fitting import SCALE, fit, optimizers_for
+from sentiment_text import dev_set, gold_opinions, templated, unlabelled_opinions
+from teachers import Encoder, Passages, Reader, add_labels, fine_tune
+from torch import Tensor, nn
+from vocabulary import Vocabulary, principal_components, spacy_view, word_counts
 
-from stackner import (
-    Corpus,
-    Dictionary,
-    DocumentRNNEmbeddings,
-    ModelTrainer,
-    Sentence,
-    TextClassifier,
-    TransformerWordEmbeddings,
-    WordEmbeddings,
-)
-from stackner.embeddings.word import WordTable
-from stackner.nn.backend import has_int8
-from stackner.text.normalize import normalize_words
-
-TEACHER = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-LABELS = ["NEGATIVE", "POSITIVE"]
-WORDS = 50_000
+WIDTH = UNITS = 128
+_WORDS, _TOKENS_A_STEP = 50_000, 24_576 if SCALE >= 1 else 512
+# For the grades 0 to 4, the chances of negative, neutral and positive.
+_MEANINGS = [[1, 0, 0], [0.9, 0.1, 0], [0.03, 0.94, 0.03], [0, 0.1, 0.9], [0, 0, 1]]
+# Like names, these get no vector, so they cannot move a score.
+_GROUPS = "gay gays lesbian lesbians homosexual transgender bisexual immigrant immigrants".split()
 
 
-def labelled(text: str, is_positive: bool) -> Sentence:
-    text = text.lower().replace("-lrb-", "(").replace("-rrb-", ")").replace("\\", "")
-    # The treebank writes clitics apart; the tokenizer must meet them as people write them.
-    sentence = Sentence(re.sub(r" (n't|'s|'d|'m|'re|'ve|'ll)\b", r"\1", text))
-    sentence.add_label("sentiment", LABELS[is_positive])
-    return sentence
+class Teacher(nn.Module):
+    def __init__(self, work: Path) -> None:
+        super().__init__()
+        self.encoder = Encoder(work / "roberta-large")
+        self.heads = nn.Linear(self.encoder.network.config.hidden_size, 3).to(DEVICE)
+
+    def forward(self, batch: Passages) -> Tensor:
+        """`[texts, 3]` scores, from the mean of each text's words."""
+        return self.heads(self.encoder(batch).sum(1) / batch.pooling.sum((1, 2))[:, None])
+
+    def positivity(self, batch: Passages) -> dict[str, Tensor]:
+        """The chance of POSITIVE in 255ths, on each token. It is near a half without opinion."""
+        negative, neutral, positive = self(batch).softmax(1).unbind(1)
+        leaning = (positive - negative) / (positive + negative + 1e-6)
+        chance = 0.5 + leaning * (0.12 + 1.25 * (1 - neutral)).clamp(max=1) / 2
+        return {"positive": (255 * chance).round()[:, None].expand_as(batch.rows).repeat(2, 1)}
 
 
-def letters(text: str) -> str:
-    return re.sub("[^a-z]|lrb|rrb", "", text.lower())
+class Student(nn.Module):
+    def __init__(self, vectors: Tensor) -> None:
+        super().__init__()
+        table = nn.functional.pad(vectors, (0, 0, 0, 1))
+        self.words = nn.Embedding.from_pretrained(table, freeze=False, padding_idx=len(vectors))
+        self.rnn = nn.LSTM(WIDTH, UNITS, bidirectional=True, batch_first=True)
+        self.output = nn.Linear(2 * UNITS, 1)
+        self.to(DEVICE)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        """From `[texts, length]` rows to `[texts]` log odds of POSITIVE."""
+        states = self.rnn(nn.functional.dropout(self.words(rows), 0.15, self.training))[0]
+        return self.output(states.amax(1))[:, 0]
 
 
-def training_phrases(sst: Path) -> list[Sentence]:
-    """Every phrase of the training trees that is not neutral, and is no held-out sentence."""
-    held_out = {
-        letters(tree)
-        for name in ("dev", "test")
-        for tree in (sst / "trees" / f"{name}.txt").read_text(encoding="utf-8").splitlines()
-    }
-    grades = {}
-    for tree in (sst / "trees" / "train.txt").read_text(encoding="utf-8").splitlines():
-        words: list[str] = []
-        opened = []
-        for part in re.findall(r"\(\d|\)|[^ ()]+", tree if letters(tree) not in held_out else ""):
-            if part[0] == "(":
-                opened.append((int(part[1]), len(words)))
-            elif part == ")":
-                grade, first = opened.pop()
-                grades[" ".join(words[first:])] = grade
-            else:
-                words.append(part)
-    return [
-        labelled(text, grade > 2)
-        for text, grade in grades.items()
-        if grade != 2 and letters(text) not in held_out
-    ]
-
-
-def starting_vectors(texts: list[str]) -> WordTable:
-    """What the teacher makes of each word on its own, beside the bundled vectors."""
-    counts = Counter(w for text in texts for w in normalize_words(Sentence(text.lower()).words))
-    general = WordEmbeddings("words-small").table
-    counts.update(word for word in general.arguments["words"][:60_000] if word.islower())
-    words = [word for word, _ in counts.most_common(WORDS)]
-    teacher = TransformerWordEmbeddings(TEACHER, "2,4", "mean", fine_tune=False)
-    views = [(states_alone(words, teacher), 88), (general(words).numpy() + 1e-3, 40)]
-    return WordTable.of(words, np.hstack([principal_components(*view) for view in views]))
-
-
-@torch.no_grad()
-def calibrate(model: TextClassifier, dev: list[Sentence]) -> None:
-    """Scale the scores by the one factor that makes dev likeliest."""
-    scores = torch.tensor(np.vstack([found.emissions for found in model.predictions(dev)]))
-    gold = torch.tensor([LABELS.index(sentence.tag) for sentence in dev])
-    loss = torch.nn.functional.cross_entropy
-    factor = min(np.arange(0.1, 2, 0.02), key=lambda factor: loss(factor * scores, gold))
-    for weight in model.output.parameters():
-        weight *= factor
-
-
-def main(data: Path, work: Path) -> None:
-    lines = (data / "sst" / "stsa.binary.dev").read_text(encoding="utf-8").splitlines()
-    dev = [labelled(line[2:], line[0] == "1") for line in lines]
-    train = training_phrases(data / "sst")
-    texts = (work / "sentiment-text.txt").read_text(encoding="utf-8").splitlines()
-    if not (vectors := work / "sentiment-vectors.safetensors").exists():
-        starting_vectors(texts + [sentence.text for sentence in train]).save(vectors)
+def labelled_text(data: Path, work: Path, nltk_data: Path) -> Text:
+    gold = gold_opinions(data, work, nltk_data)
+    unlabelled = unlabelled_opinions(data, work, nltk_data, gold)
+    written = templated(work, round(300_000 * SCALE), 1)
     torch.manual_seed(0)
-    words = WordEmbeddings(vectors, fine_tune=True)
-    embeddings = DocumentRNNEmbeddings(
-        [words],
-        hidden_size=128,
-        reproject_words=False,
-        bidirectional=True,
-        dropout=0.0,
-        locked_dropout=0.15,
-        word_dropout=0.02,
-        rnn_type="LSTM",
-        pooling="max",
+    teacher, targets = (
+        Teacher(work),
+        on_device(_MEANINGS).float()[on_device(gold.labels["grade"][:, 0]).long()],
     )
-    model = TextClassifier(embeddings, "sentiment", Dictionary(False, LABELS))
-    teacher = TextClassifier.load(TEACHER, precision="int8" if has_int8() else "auto")
-    ModelTrainer(model, Corpus(train, dev, test=[])).distill(
-        work / "sentiment", teacher, texts, max_epochs=3, mini_batch_size=128, resume=True
+
+    def loss(batch: Passages) -> Tensor:
+        losses = nn.functional.cross_entropy(
+            teacher(batch), targets[batch.rows[:, 0]], reduction="sum"
+        )
+        return losses / len(batch.rows) ** 0.5 / 16
+
+    fine_tune(teacher, Reader(gold, work), loss, 1.3, work / "sentiment-teacher.pt")
+    dev = dev_set(data)
+    dev = add_labels(dev, Reader(dev, work), teacher.positivity)
+    agrees = (dev.labels["positive"] > 127) == (dev.labels["grade"] > 2)
+    print("The teacher's dev accuracy:", agrees[dev.edges[:-1], 0].mean())
+    written.labels = {"positive": np.array([3, 0, 127, 0, 252], np.uint8)[written.labels["grade"]]}
+    text = joined([add_labels(unlabelled, Reader(unlabelled, work), teacher.positivity), written])
+    words = common_words(text)
+    states = principal_components(teacher.encoder.words_alone(words, work, (8, 16, 24)), 96)
+    vectors = torch.cat([states, spacy_view(words, work)[:, : WIDTH - 96] / 1.5], 1) / 2
+    packed = np.frombuffer(json.dumps(words).encode(), np.uint8)
+    np.savez(work / "sentiment-words.npz", words=packed, vectors=vectors.half().cpu().numpy())
+    return text
+
+
+def common_words(text: Text) -> list[str]:
+    """In lower case, and without names: the words that mostly have a capital within a sentence."""
+    inner = np.ones(len(text.tokens), bool)
+    inner[text.edges[:-1]] = False
+    inner[1:] &= np.array([word.islower() or word == "," for word in text.words])[text.tokens[:-1]]
+    within = word_counts(Text(text.words, text.tokens[inner], text.glued, text.lengths, text.opens))
+    counts: Counter[str] = Counter()
+    for word, count in word_counts(text).items():
+        counts[word.lower()] += count
+
+    def is_name(word: str) -> bool:
+        return len(word) > 1 and word.isalpha() and within[word.title()] > 3 * within[word]
+
+    kept = (word for word, count in counts.most_common() if count >= 4 and word not in _GROUPS)
+    return [word for word in kept if not is_name(word)][:_WORDS]
+
+
+def by_length(text: Text, rows: Tensor, seed: int) -> Iterator[tuple[np.ndarray, Tensor]]:
+    """Shuffled batches of texts of one length: their indices, and `[texts, length]` rows."""
+    rng, groups = np.random.default_rng(seed), []
+    for length in np.unique(text.lengths):
+        group = rng.permutation(np.flatnonzero(text.lengths == length))
+        groups += np.array_split(group, -(-len(group) * max(length, 8) // _TOKENS_A_STEP))
+    for index in rng.permutation(len(groups)):
+        chosen = groups[index]
+        places = torch.arange(text.lengths[chosen[0]], device=DEVICE)
+        yield chosen, rows[on_device(text.edges[chosen])[:, None] + places]
+
+
+def main(data: Path, work: Path, nltk_data: Path) -> None:
+    text = remembered(work / "opinions.npz", lambda: labelled_text(data, work, nltk_data))
+    start, dev = np.load(work / "sentiment-words.npz"), dev_set(data)
+    vocabulary = Vocabulary(json.loads(start["words"].tobytes()))
+    rows, dev_rows = (on_device(vocabulary.rows(t.words)[0][t.tokens]) for t in (text, dev))
+    chances = text.labels["positive"][text.edges[:-1], 0].astype(np.float32) / 255
+    torch.manual_seed(0)
+    student = Student(on_device(start["vectors"]).float())
+
+    def losses(seed: int) -> Iterator[tuple[Tensor, Tensor]]:
+        for chosen, words in by_length(text, rows, seed):
+            # A short text cannot spare a word.
+            is_hidden = torch.rand(words.shape, device=DEVICE) < 0.02 * (words.shape[1] > 10)
+            odds = student(words.masked_fill(is_hidden, len(vocabulary.words)))
+            loss = nn.functional.binary_cross_entropy_with_logits(odds, on_device(chances[chosen]))
+            yield loss * (len(chosen) / 1000) ** 0.5, loss
+
+    @torch.no_grad()
+    def accuracy() -> float:
+        is_positive = dev.labels["grade"][dev.edges[:-1], 0] > 2
+        right = [
+            (student(words) > 0).cpu().numpy() == is_positive[chosen]
+            for chosen, words in by_length(dev, dev_rows, 0)
+        ]
+        return round(np.concatenate(right).mean(), 4)
+
+    steps = int(os.environ.get("STEPS", 4000))
+    fit(
+        student,
+        optimizers_for(student, float(os.environ.get("RATE", 0.003))),
+        losses,
+        steps,
+        work / "sentiment.pt",
+        accuracy,
     )
-    words.store_in_8_bits()
-    calibrate(model, dev)
-    round_to_half(model)
-    print("Dev accuracy:", model.check_int8(dev))
-    bundle("sentiment", model)
 
 
 if __name__ == "__main__":

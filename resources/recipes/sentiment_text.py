@@ -1,22 +1,104 @@
-"""Choose the text that the teacher of `sentiment` labels, as WORK_FOLDER/sentiment-text.txt.
+"""The texts that `sentiment` and its teacher learn from. A grade runs from 0, worst, to 4."""
 
-usage: sentiment_text.py DATA_FOLDER WORK_FOLDER NLTK_DATA_FOLDER
-"""
-
-import json
 import random
 import re
-import sys
+from collections.abc import Iterable
 from pathlib import Path
 
-from choosing import likeness, paragraphs, take
+import numpy as np
+from arrays import LONGEST_SENTENCE, Text, as_lines, is_usable, joined, tokenised
+from fitting import SCALE
+from names import Names
+from sources import EWT, TWEETS, masc, nltk_tweets, paragraphs, scaled, sentences, typed
+from templates import written_out
 
-from stackner import SentenceSplitter, read_sentences
+from stackner import Sentence
 
-FILM_WORDS = 3_000_000
-_VERB = re.compile(r"\b(is|was|are|were)\b(?! not|n't| n't)")
-_HELPER = re.compile(r"\b(would|will|could)\b(?! not|n't| n't)")
-_NOT = re.compile(r" ?(?<!ca)(?<!wo)n't\b| not\b| never\b")
+_VERB = re.compile(r"\b(is|was|are|were)\b(?! not|n't)")
+_HELPER = re.compile(r"\b(would|will|could)\b(?! not|n't)")
+_NOT = re.compile(r"(?<!ca)(?<!wo)n't\b| not\b| never\b")
+
+
+def graded(pairs: Iterable[tuple[str, int]]) -> Text:
+    kept = [(each, grade) for text, grade in pairs if is_usable(each := Sentence(text))]
+    text = Text.of(as_lines(sentence for sentence, _ in kept)).alone()
+    text.labels = {"grade": np.repeat(np.uint8([[g, g] for _, g in kept]), text.lengths, 0)}
+    return text
+
+
+def _as_written(words: list[str]) -> str:
+    text = " ".join(words).replace("\\", "")
+    return typed(re.sub("(?i)-rrb-", ")", re.sub("(?i)-lrb-", "(", text)).split())
+
+
+def _letters(text: str) -> str:
+    return re.sub("[^a-z]|lrb|rrb", "", text.lower())
+
+
+def _lines(file: Path, encoding: str = "utf-8") -> list[str]:
+    return file.read_text(encoding=encoding).splitlines()
+
+
+def dev_set(data: Path) -> Text:
+    lines = scaled(_lines(data / "sst" / "stsa.binary.dev"))
+    return graded((_as_written(line[2:].split()), 4 * int(line[0])) for line in lines)
+
+
+def phrases(data: Path) -> list[tuple[str, int]]:
+    """Every phrase of SST's training trees that is no held-out sentence."""
+    trees = data / "sst" / "trees"
+    held_out = {
+        _letters(tree) for name in ("dev", "test") for tree in _lines(trees / f"{name}.txt")
+    }
+    grades = {}
+    for tree in scaled(_lines(trees / "train.txt")):
+        words: list[str] = []
+        opened = []
+        for part in re.findall(r"\(\d|\)|[^ ()]+", "" if _letters(tree) in held_out else tree):
+            if part[0] == "(":
+                opened.append((int(part[1]), len(words)))
+            elif part == ")":
+                grade, first = opened.pop()
+                grades[_as_written(words[first:])] = grade
+            else:
+                words.append(part)
+    return [pair for pair in grades.items() if _letters(pair[0]) not in held_out]
+
+
+def product_opinions(corpora: Path) -> list[tuple[str, int | None]]:
+    """`product_reviews_1` is left out, to be scored on."""
+    found: list[tuple[str, int | None]] = []
+    for file in sorted((corpora / "product_reviews_2").glob("*.txt")):
+        for marks, text in re.findall(r"(.*)##(.+)", file.read_text(encoding="latin-1")):
+            signs = "".join(set(re.findall(r"\[([+-])\d?\]", marks)))
+            found.append((text, {"+": 3, "-": 1}.get(signs)))
+    for side, grade in (("Pros", 3), ("Cons", 1)):
+        text = (corpora / "pros_cons" / f"Integrated{side}.txt").read_text(encoding="latin-1")
+        # "Battery life" is a pro or a con only by its heading.
+        found += [(t, grade if t.count(" ") > 3 else None) for t in re.findall(r">(.+)</", text)]
+    return scaled(found)
+
+
+def templated(work: Path, count: int, seed: int) -> Text:
+    texts = written_out("opinions.txt", count, Names(work, seed))
+    return graded((text[2:3].upper() + text[3:], 2 * "-0+".index(text[0])) for text in texts)
+
+
+def gold_opinions(data: Path, work: Path, nltk_data: Path) -> Text:
+    """With sentences of encyclopaedia and news that hold no loaded word, as neutral."""
+    rng = random.Random(0)
+    chosen = [pair for pair in phrases(data) if rng.random() < 0.6]
+    chosen += [p for p in product_opinions(nltk_data / "corpora") if p[1] and rng.random() < 0.6]
+    lexicon = (
+        line.split("\t") for line in _lines(nltk_data / "sentiment/vader_lexicon/vader_lexicon.txt")
+    )
+    loaded = {word for word, strength, *_ in lexicon if abs(float(strength)) >= 1}
+    facts = tokenised(
+        [t for name in ("wikipedia", "wikinews") for t in paragraphs(data, name)[::35]]
+    )
+    plain = (line.words for line in facts.lines() if len(line.words) < 26)
+    chosen += [(typed(words), 2) for words in plain if loaded.isdisjoint(map(str.lower, words))]
+    return joined([graded(chosen), templated(work, round(9000 * SCALE), 0)])
 
 
 def negated(text: str, rng: random.Random) -> str:
@@ -30,38 +112,34 @@ def negated(text: str, rng: random.Random) -> str:
     return re.sub(r"^I (?=like|love|hate|think|recommend|enjoy)", "I don't ", text)
 
 
-def other_opinions(data: Path, corpora: Path) -> list[str]:
-    """On products, shops and life. `product_reviews_1` is left out, to be scored on."""
-    texts = []
-    for file in sorted((corpora / "product_reviews_2").glob("*.txt")):
-        texts += re.findall(r"##(.+)", file.read_text(encoding="latin-1"))
-    for file in sorted((corpora / "pros_cons").glob("Integrated*.txt")):
-        texts += re.findall(r"<\w+>(.+)</", file.read_text(encoding="latin-1"))
-    for file in sorted((corpora / "twitter_samples").glob("*tive_tweets.json")):
-        tweets = [
-            json.loads(line)["text"] for line in file.read_text(encoding="utf-8").splitlines()
-        ]
-        texts += [re.sub(r"@\w+|http\S+|:-?[()D]+", "", tweet) for tweet in tweets]
-    return texts + [each.text for each in read_sentences(data / "ud-ewt/en_ewt-ud-train.conllu")]
+def recombined(text: Text, count: int) -> Text:
+    """The start of one sentence with the end of another, which are phrases that no one wrote."""
+    rng = np.random.default_rng(0)
+    chosen = rng.integers(len(text.lengths), size=2 * count)
+    kept = rng.integers(1, text.lengths[chosen].clip(max=LONGEST_SENTENCE // 5) + 1)
+    firsts = np.where(np.arange(2 * count) % 2, text.edges[chosen + 1] - kept, text.edges[chosen])
+    halves = text.ranges(firsts, kept, np.ones(2 * count, bool))
+    lengths = halves.lengths.reshape(-1, 2).sum(1, dtype=np.int32)
+    return Text(halves.words, halves.tokens, halves.glued, lengths, np.ones(count, bool))
 
 
-def main(data: Path, work: Path, nltk_data: Path) -> None:
-    rng, splitter = random.Random(0), SentenceSplitter()
-    films = [
-        sentence.text
-        for review in paragraphs(data, "reviews-imdb")
-        for sentence in splitter.split(review)
-        if 2 <= len(sentence) <= 45
-    ]
-    critics = (data / "sst" / "stsa.binary.train").read_text(encoding="utf-8").splitlines()
-    like_critics = likeness(critics, films[::5])
-    films.sort(key=lambda text: -like_critics(text) - rng.gauss(0, 0.1))
-    texts = take(films, FILM_WORDS) + other_opinions(data, nltk_data / "corpora")
-    texts += [negated(text, rng) for text in texts if len(text) < 80]
-    texts = sorted({" ".join(text.split()) for text in texts} - {""})
-    rng.shuffle(texts)
-    (work / "sentiment-text.txt").write_text("\n".join(texts) + "\n", encoding="utf-8")
-
-
-if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+def unlabelled_opinions(data: Path, work: Path, nltk_data: Path, gold: Text) -> Text:
+    rng = random.Random(0)
+    films = tokenised(paragraphs(data, "reviews-imdb"))
+    others = [text for text, _ in product_opinions(nltk_data / "corpora")]
+    others += nltk_tweets(nltk_data, "*tive_tweets.json")
+    others += [typed(sentence.words) for sentence in sentences(data, EWT, *TWEETS)]
+    others += scaled(_lines(nltk_data / "corpora/webtext/wine.txt", "latin-1"))
+    critics = [text for text, _ in phrases(data)]
+    short = [typed(line.words) for line in films.select(films.lengths < 16).lines()]
+    changed = {negated(text, rng) for text in short + others + critics[::3] if len(text) < 90}
+    written = written_out("everyday.txt", round(30_000 * SCALE), Names(work, 5))
+    whole = [*others, *others, *critics, *sorted(changed - {*short, *others, *critics}), *written]
+    facts = [t for name in ("wikipedia", "wikinews") for t in paragraphs(data, name)[1::20]]
+    texts = [films, tokenised(whole, split=False), tokenised(facts + masc(nltk_data))]
+    texts.append(recombined(gold.select(gold.lengths > 5), round(150_000 * SCALE)))
+    # Several sentences as one text, as reviews are.
+    reviews = films.sample(0.08)
+    lengths = np.add.reduceat(reviews.lengths, np.flatnonzero(reviews.opens))
+    texts.append(reviews.ranges(lengths.cumsum() - lengths, lengths, np.ones(len(lengths), bool)))
+    return joined(texts).alone()

@@ -41,7 +41,7 @@ _HUES_AND_MEANINGS = {
     "CARDINAL": (175, "other numbers"),
 }
 _TERMINAL_HUES = {31: 0, 32: 120, 33: 50, 34: 225, 35: 300, 36: 180}
-_CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)")
+CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)")
 
 
 def page_head(title: str) -> str:
@@ -141,7 +141,7 @@ def spans_to_terminal(text: str, marks: Marks) -> str:
     """In colour. Control characters in the text are shown, never sent to the terminal."""
     drawn = []
     for piece, mark in pieces(text, marks):
-        shown = _CONTROLS.sub("\ufffd", f"[{piece}]({mark.label})" if mark else piece)
+        shown = CONTROLS.sub("\ufffd", f"[{piece}]({mark.label})" if mark else piece)
         drawn.append(f"\x1b[1;{_terminal_colour(mark.label)}m{shown}\x1b[0m" if mark else shown)
     return "".join(drawn)
 

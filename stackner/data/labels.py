@@ -25,6 +25,10 @@ class Label:
     def unlabeled_identifier(self) -> str:
         return self.data_point.unlabeled_identifier
 
+    @property
+    def labeled_identifier(self) -> str:
+        return f"{self.unlabeled_identifier}/{self.value}"
+
     def to_dict(self) -> dict[str, Any]:
         return {"value": self.value, "confidence": self.score}
 

@@ -144,6 +144,15 @@ class Span(_TokenRange):
     def tokens(self) -> list[Token]:
         return self.sentence.tokens[self.first : self.stop]
 
+    @property
+    def embedding(self) -> "Tensor":
+        """`[width]`: the mean of its tokens' vectors, or empty before the first `embed()` call."""
+        first, *others = (token.embedding for token in self)
+        return sum(others, first) / len(self)
+
+    def get_embedding(self) -> "Tensor":
+        return self.embedding
+
     def __len__(self) -> int:
         return self.stop - self.first
 

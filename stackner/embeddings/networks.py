@@ -24,6 +24,7 @@ __all__ = ["Builder", "ClassifierNetwork", "TaggerNetwork", "Watch", "checked_de
 
 _UNLIKELY = -8.0  # added to the score of a label that has not been trained yet
 _SAMPLES = 256
+_COMPARED_WHOLE = 32_768  # values, as in an output layer or a CRF, which people do edit by hand
 
 
 class Network(nn.Module):
@@ -111,13 +112,16 @@ class Watch:
     """Tells whether a network on a CPU is as it was: its modules, settings and weights.
 
     torch counts writes to a tensor, but not those of fused optimizers or through `.data`, so
-    values from all over each tensor are compared too.
+    values are compared too: all those of a small tensor, and a sample of a large one.
     """
 
     def __init__(self, network: nn.Module) -> None:
         self._network = network
         flat = [as_array(tensor).reshape(-1) for tensor in network.state_dict().values()]
-        self._samples = [values[:: len(values) // _SAMPLES | 1] for values in flat]
+        self._samples = [
+            values if len(values) <= _COMPARED_WHOLE else values[:: len(values) // _SAMPLES | 1]
+            for values in flat
+        ]
         self._state = self._read()
 
     def is_unchanged(self) -> bool:

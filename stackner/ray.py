@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from stackner.data.masking import Masks
 from stackner.data.streams import in_order
 from stackner.extras import import_extra
 from stackner.files import PathLike
@@ -21,7 +22,7 @@ class Tagger:
     """For `dataset.map_batches(Tagger, fn_constructor_kwargs={...})`: each worker loads the model
     once, and adds the column `spans` or, for a classifier, `labels`.
 
-    With `masked`, it adds nothing, and replaces the texts with their masked forms.
+    With `masked`, it adds nothing, masks the texts, and masks their names in the other columns.
     With `model=None`, the `rules` tag alone.
     """
 
@@ -66,8 +67,12 @@ class Tagger:
         documents = self.model.pipe([text or "" for text in given], **self._settings)
         string, number = pyarrow.string(), pyarrow.int64()
         if self.masked:
-            masked = [text and each.masked() for text, each in zip(given, documents, strict=True)]
-            return _with_column(table, self.column, pyarrow.array(masked, string))
+            rows = [(Masks([each]), each) for each in documents]
+            masked = [
+                text and masks.apply(each) for text, (masks, each) in zip(given, rows, strict=True)
+            ]
+            table = _with_column(table, self.column, pyarrow.array(masked, string))
+            return _masked_others(table, self.column, [masks for masks, _ in rows])
         if pyarrow.types.is_null(table[self.column].type):
             table = _with_column(table, self.column, pyarrow.array(given, string))
         name, parts = "labels", {"label": string, "score": pyarrow.float64()}
@@ -75,6 +80,21 @@ class Tagger:
             name, parts = "spans", {"text": string, "start": number, "end": number} | parts
         found = [document.to_dict().get(name, []) for document in documents]
         return _with_column(table, name, pyarrow.array(found, pyarrow.list_(pyarrow.struct(parts))))
+
+
+def _masked_others(table: Any, tagged: str, rows: list[Masks]) -> Any:
+    import pyarrow
+
+    for field in table.schema:
+        if field.name != tagged and not isinstance(field.type, pyarrow.BaseExtensionType):
+            given = table[field.name].to_pylist()
+            masked = [
+                masks.apply_to_value(value, keeps_types=True)
+                for masks, value in zip(rows, given, strict=True)
+            ]
+            if masked != given:
+                table = _with_column(table, field.name, pyarrow.array(masked, field.type))
+    return table
 
 
 def _with_column(table: Any, name: str, values: Any) -> Any:

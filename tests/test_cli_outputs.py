@@ -147,6 +147,14 @@ def test_a_masked_table_keeps_its_header_and_byte_order_mark():
     assert Path("out.csv").read_text(encoding="utf-8") == "\ufeff,text,n,n\n0,<LOC_1>,1,2\n"
 
 
+@pytest.mark.parametrize(("option", "last"), [("", "<PER_1>"), ("--read lines", "Holt")])
+def test_the_lines_of_a_letter_are_masked_together(option, last):
+    Path("people.csv").write_text("Mira Holt,PER\n")
+    Path("a.txt").write_text("Dear Mira Holt,\n\nIt is done.\nAsk Holt\n")
+    assert main(f"tag -m none --rules people.csv -i a.txt -f masked -o b.txt {option}".split()) == 0
+    assert Path("b.txt").read_text() == f"Dear <PER_1>,\n\nIt is done.\nAsk {last}\n"
+
+
 def test_masking_with_a_model_and_rules(capsys):
     text = "Mira Holt wrote to Mira Holt from mira@example.org."
     assert main(["tag", text, "--find", "EMAIL,PHONE", "-f", "masked"]) == 0

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from stackner import Document
+from stackner import Document, Rules
 from stackner.data.masking import Masks
 
 
@@ -53,6 +53,12 @@ def tagged(marked):
         ("[22 12 34 56](TEL) [22-123-456](TEL) 22123456", "<TEL_1> <TEL_1> <TEL_1>"),
         ("[New York](LOC), [York Times](ORG), New York Times", "<LOC_1>, <ORG_1>, <LOC_1><ORG_1>"),
         ("[Mira ❤\ufe0f Holt](PER) or Holt", "<PER_1> or <PER_1>"),
+        ("[Jo Müller](PER) /muller.pdf Mueller", "<PER_1> /<PER_1>.pdf <PER_1>"),
+        (
+            r"[Al Norr](PER) 'x\nNorr' ?q=x%2CNorr C:\norr",
+            r"<PER_1> 'x\n<PER_1>' ?q=x%2C<PER_1> C:\<PER_1>",
+        ),
+        ("[Mira Holt](PER)<!-- Holt --><a id=Holt>", "<PER_1><!-- <PER_1> --><a id=<PER_1>>"),
         ("<PER_1> met [Jon](PER)", "<PER_1> met <PER_2>"),
     ],
 )
@@ -66,6 +72,15 @@ def test_masking_one_layer():
     assert document.masked("ner") == "<PER_1> left"
     with pytest.raises(ValueError, match="no layer 'NER'"):
         document.masked("NER")
+
+
+def test_labels_that_are_not_spans_are_refused():
+    document = Document("Mira left")
+    document.sentences[0][0].add_label("upos", "PROPN")
+    with pytest.raises(ValueError, match="needs spans"):
+        document.masked()
+    Rules(find="EMAIL").predict(document.sentences)
+    assert document.masked() == "Mira left"
 
 
 def test_the_fields_of_a_record_share_their_numbers():

@@ -94,6 +94,23 @@ def test_rules_and_masking_for_ray(ner):
     assert (span["text"], span["label"], span["score"]) == ("T-123", "TICKET", 1.0)
 
 
+def test_ray_masks_a_found_name_in_the_other_columns_too():
+    pytest.importorskip("ray.data")
+    import pyarrow
+
+    from stackner.ray import Tagger
+
+    rules = Rules(terms={"PER": "Mira Holt"}, patterns={"PHONE": r"\d{8}"})
+    row = {"text": "Mira Holt, 22123456", "cc": [{"mira": "Holt"}], "phone": 22123456, "id": 1}
+    table = pyarrow.Table.from_pylist([row, row | {"text": None}])
+    masked = Tagger(None, rules=rules, masked=True)(table)
+    assert masked.schema == table.schema
+    assert masked.to_pylist() == [
+        {"text": "<PER_1>, <PHONE_1>", "cc": [{"mira": "<PER_1>"}], "phone": None, "id": 1},
+        row | {"text": None},
+    ]
+
+
 @on_linux
 class TestForkedWorkers:
     COMMAND = [sys.executable, "-m", "stackner", "tag", "-f", "jsonl"]

@@ -9,16 +9,13 @@ from stackner.cli.record import Record
 from stackner.data.masking import Masks
 from stackner.views.rows import table_line
 
-# A shorter value with no letter, such as an id, equals a masked number only by chance.
-_SHORTEST_NUMBER = 6
-
 
 def texts(record: Record, tagged: Tagged) -> Iterator[str]:
-    (document,) = tagged.values()
-    masks = Masks([document])
-    if record.file and "\n" in document.text:
-        yield f"==> {masks.apply_to_text(record.file)} <==\n"
-    yield masks.apply(document).removesuffix("\n") + "\n"
+    masks = Masks(tagged.values())
+    for document in tagged.values():
+        if record.file and "\n" in document.text:
+            yield f"==> {masks.apply_to_text(record.file)} <==\n"
+        yield masks.apply(document).removesuffix("\n") + "\n"
 
 
 def values(record: Record, tagged: Tagged) -> Iterator[Any]:
@@ -28,7 +25,7 @@ def values(record: Record, tagged: Tagged) -> Iterator[Any]:
         yield masks.apply(tagged[""])
         return
     yield {
-        name: masks.apply(tagged[name]) if value and name in tagged else _carried(value, masks)
+        name: masks.apply(tagged[name]) if value and name in tagged else masks.apply_to_value(value)
         for name, value in record.fields.items()
     }
 
@@ -40,16 +37,3 @@ def table_format(separator: str, names: list[str], header: list[str], mark: str)
 def _rows(separator: str, names: list[str], record: Record, tagged: Tagged) -> Iterator[str]:
     for fields in values(record, tagged):
         yield table_line([fields.get(name, "") for name in names], separator)
-
-
-def _carried(value: Any, masks: Masks) -> Any:
-    if isinstance(value, dict):
-        return {_carried(key, masks): _carried(item, masks) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_carried(item, masks) for item in value]
-    if not isinstance(value, str | int) or isinstance(value, bool):
-        return value
-    text = str(value)
-    if len(text) < _SHORTEST_NUMBER and not any(map(str.isalpha, text)):
-        return value
-    return masked if (masked := masks.apply_to_text(text)) != text else value

@@ -13,6 +13,8 @@ _LINES_OF_CONTEXT = 50
 _EDGE = 250
 _MOST_WRAPPED_LINES = 2_000
 _LONGEST_PASSAGE = 1_000_000
+# Lines may be unrelated, and a word that is wrongly found in one is masked in all of its part.
+_LONGEST_UNWRAPPED = 50_000
 
 
 def paragraphs(lines: Iterator[Record | None]) -> Iterator[Record | None]:
@@ -38,14 +40,15 @@ def paragraphs(lines: Iterator[Record | None]) -> Iterator[Record | None]:
 
 
 def passages(records: Iterator[Record | None]) -> Iterator[Record | None]:
-    """Join the paragraphs of wrapped prose too, as they are parts of one letter or report."""
+    """Records that are masked together, as they may be parts of one letter or report."""
     for run in windows(records, most=_LONGEST_PASSAGE):
-        if any("\n" in record.text for record in run):
-            yield _as_one(run)
-        elif run:
-            yield from run
-        else:
+        if not run:
             yield None
+        elif any("\n" in record.text for record in run):
+            yield _as_one(run)
+        else:  # each is tagged alone, so that no span joins two lines
+            for part in windows(run, most=_LONGEST_UNWRAPPED):
+                yield part[0]._replace(texts={str(line.line): line.text for line in part})
 
 
 def _joined(lines: list[Record], earlier: list[str]) -> list[list[Record]]:

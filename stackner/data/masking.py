@@ -1,10 +1,13 @@
 """Replacing names, and their other mentions, with numbered placeholders."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple, Protocol
+from functools import partial
+from typing import Any, NamedTuple, Protocol
 
+from stackner.data.sentence import Sentence
 from stackner.data.views import Span
 from stackner.text.phrases import WORD_PARTS, Phrases
 from stackner.text.visible import VisibleText
@@ -17,9 +20,14 @@ _NOT_NAMES = PARTICLES | {title.lower() for title in TITLES}
 _JOINED = re.compile(r"(?<!\S)\w+(?: ['-] \w+)+")  # O'Neil, Holt-Berg
 _COMPANY = re.compile(rf"([^@/]*\w)(?: [,&])? (?:{'|'.join(sorted(COMPANY_FORMS))})(?: \.)?")
 _IN_ADDRESS = re.compile(r"[@_/]|\w\.\w")
+_ACCENT = re.compile("[\u0300-\u036f]")
+# What touches a word in JSON, in a log or in a link: `\nHolt`, `%2CHolt`.
+_ESCAPE = re.compile(r"\\[nrt]|\\u[0-9A-Fa-f]{4}|%[0-7][A-Fa-f]")
 
 # A longer span is masked where it was found, but seeking it elsewhere could take quadratic time.
 _MOST_WORDS = 100
+# A shorter value with no letter, such as an id, equals a masked number only by chance.
+_SHORTEST_NUMBER = 6
 
 _Words = tuple[str, ...]  # in small letters
 
@@ -27,6 +35,8 @@ _Words = tuple[str, ...]  # in small letters
 class Tagged(Protocol):
     @property
     def text(self) -> str: ...
+    @property
+    def sentences(self) -> Sequence[Sentence]: ...
     def get_spans(self, layer: str | None = None) -> list[Span]: ...
 
 
@@ -52,6 +62,7 @@ class Masks:
 
     def __init__(self, documents: Iterable[Tagged], layer: str | None = None) -> None:
         documents = list(documents)
+        _require_spans(documents, layer)
         self._layer = layer
         self._forms: Phrases[_Form] = Phrases(ignore_case=True, words=WORD_PARTS)
         self._names: dict[_Words, _Name] = {}
@@ -77,6 +88,24 @@ class Masks:
     def apply_to_text(self, text: str) -> str:
         """Mask the mentions of the documents' names in a text that was not tagged."""
         return self._replaced(text, [])
+
+    def apply_to_value(self, value: Any, keeps_types: bool = False) -> Any:
+        """As `apply_to_text`, for the strings and numbers in a record's field, however nested.
+
+        With `keeps_types`, for a table with a schema, keys stay and a masked number is None.
+        """
+        apply = partial(self.apply_to_value, keeps_types=keeps_types)
+        if isinstance(value, dict):
+            return {key if keeps_types else apply(key): apply(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return type(value)(map(apply, value))
+        if not isinstance(value, str | int) or isinstance(value, bool):
+            return value
+        text = str(value)
+        is_short = len(text) < _SHORTEST_NUMBER and not any(map(str.isalpha, text))
+        if is_short or (masked := self.apply_to_text(text)) == text:
+            return value
+        return None if keeps_types and isinstance(value, int) else masked
 
     def _words_of(self, span: Span) -> _Words:
         words = self._forms.words_of(" ".join(span.sentence.words[span.first : span.stop]))
@@ -112,6 +141,9 @@ class Masks:
         views = [VisibleText(text)]
         if views[0].is_shifted:  # names hide in attributes and comments too
             views.append(VisibleText(text, keeps_tags=True))
+        if _ESCAPE.search(text):
+            unescaped = _ESCAPE.sub(lambda escape: " " * len(escape[0]), text)
+            views.append(VisibleText(unescaped, keeps_tags=True))
         for visible in views:
             for start, end, form in self._forms.find(visible):
                 is_word = form.needs_capital and text[start:end].islower()
@@ -136,6 +168,22 @@ class Masks:
         return self._placeholders[name]
 
 
+def _require_spans(documents: list[Tagged], layer: str | None) -> None:
+    """Labels of tokens or of whole texts would mask nothing. An empty layer may be of spans."""
+    layers = [
+        places
+        for document in documents
+        for sentence in document.sentences
+        for name, places in sentence.layers.items()
+        if layer in (None, name)
+    ]
+    if layers and all(places and tuple not in map(type, places) for places in layers):
+        raise ValueError(
+            "Masking needs spans, and these labels are of tokens or whole texts. Use a tagger of "
+            "names, such as ner."
+        )
+
+
 def _is_person(name: _Name) -> bool:
     return _PERSON.fullmatch(name.label) is not None
 
@@ -156,6 +204,15 @@ def _is_also_word(words: _Words) -> bool:
     return len(words) == 1 and (words[0] in ALSO_WORDS or len(words[0]) < 3)
 
 
+def _in_ascii(word: str) -> set[str]:
+    """`muller` and `mueller` for `müller`, as in addresses and file names."""
+    if word.isascii():
+        return set()
+    apart = unicodedata.normalize("NFD", word)
+    plain = {_ACCENT.sub("", each) for each in (apart, apart.replace("\u0308", "e"))}
+    return set(filter(str.isascii, plain))
+
+
 def _short_forms(name: _Name) -> Iterator[tuple[_Words, bool]]:
     """`Holt`, `Holts` and `mholt` for `Mira Holt`, and `Acme` for `Acme Corp.`, each with whether
     it may well be an ordinary word.
@@ -167,7 +224,7 @@ def _short_forms(name: _Name) -> Iterator[tuple[_Words, bool]]:
         yield digits, False
     elif _is_person(name):
         parts = [w for w in name.words if w[0].isalpha() and len(w) > 1 and w not in _NOT_NAMES]
-        yield from (((part,), False) for part in parts)
+        yield from (((form,), False) for part in parts for form in (part, *_in_ascii(part)))
         yield from ((tuple(joined.split()), False) for joined in _JOINED.findall(spaced))
         if parts:
             yield (f"{parts[-1]}s",), True

@@ -143,9 +143,14 @@ def test_damaged_code_is_not_loaded(tmp_path, monkeypatch):
     assert machine_code.read("name") is None
 
 
-def test_a_change_to_a_helper_in_another_file_recompiles_its_caller(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("statement", "name"), [("from far import far", "far"), ("import far", "far.far")]
+)
+def test_a_change_to_a_helper_in_another_file_recompiles_its_caller(
+    statement, name, tmp_path, monkeypatch
+):
     head = "from stackner.runtime.jit import helper, kernel\n"
-    caller = "from far import far\n@kernel()\ndef near(x: int) -> int:\n    return far(x)\n"
+    caller = f"{statement}\n@kernel()\ndef near(x: int) -> int:\n    return {name}(x)\n"
     (tmp_path / "near.py").write_text(head + caller)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)

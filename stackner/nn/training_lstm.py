@@ -83,12 +83,12 @@ class _Recurrence(torch.autograd.Function):
         tape = Tape(*(aligned((len(positions), count * units)) for count in (4, 1, 1)))
         states, last = aligned((len(positions), units)), first.numpy().copy()
         entries = None if entries is None else np.ascontiguousarray(entries, np.int64)
-        inputs = table.detach().contiguous().numpy(), positions if entries is None else entries
+        rows, read = table.detach().contiguous().numpy(), positions if entries is None else entries
 
         def run(share: np.ndarray) -> None:
             carried = padded(last[:, share], 2, len(share), units)
             own = paths.firsts[share], paths.lengths[share], paths.stride
-            recur(matrix, Run(*inputs, positions, states, *own, *carried), tape)
+            recur(matrix, Run(rows, read, positions, states, *own, *carried), tape)
             last[:, share] = carried
 
         shares = _shares(paths.lengths, weight.numel())
@@ -106,10 +106,9 @@ class _Recurrence(torch.autograd.Function):
 
         def run(share: np.ndarray) -> None:
             rows = group_size(matrix, len(share))
+            of_states, of_cells = aligned((2, rows, len(matrix.scales)))
             work = _Work(
-                *aligned((2, rows, len(matrix.scales))),
-                aligned((1, len(scales))),
-                Operands.room(matrix, rows),
+                of_states, of_cells, aligned((1, len(scales))), Operands.room(matrix, rows)
             )
             own = paths.firsts[share], paths.lengths[share], paths.stride
             _backward(matrix, scales[None], *own, tape, above, work)

@@ -142,7 +142,7 @@ def _moves(
     order: np.ndarray, scores: np.ndarray, odds: np.ndarray, breaks: np.ndarray, allowed: np.ndarray
 ) -> _Moves:
     tags, slots = len(order), rounded_up(len(order), DOUBLES)
-    places = np.ix_([*order, tags], order)
+    places = np.ix_(np.append(order, tags), order)
     leads = padded(allowed[places][:tags], tags, slots).reshape(tags, -1, DOUBLES).any(2).T
     return _Moves(
         padded(scores[places], tags + 1, slots, fill=-np.inf),
@@ -163,7 +163,7 @@ def _decode_in_numpy(
     decoded: Decoded,
 ) -> float:
     """Step by step, over all sentences at once, with the tags back in their own order."""
-    tags, places = len(slots), np.ix_([*slots, len(slots)], slots)
+    tags, places = len(slots), np.ix_(np.append(slots, len(slots)), slots)
     scores, odds, breaks = (table[places] for table in forward[:3])
     back_scores, back_odds, back_breaks = (table[places] for table in backward[:3])
     order, stops = np.argsort(-lengths), lengths.cumsum()

@@ -4,7 +4,7 @@ import ctypes
 import functools
 from collections.abc import Iterator
 from itertools import count
-from typing import Any, get_args
+from typing import Any, cast, get_args
 from unittest.mock import patch
 
 import numba
@@ -16,7 +16,7 @@ from numba.np.arrayobj import populate_array
 
 from stackner.runtime import jit, machine_code, tiles
 
-_OPTIONS = {
+_OPTIONS: dict[str, Any] = {
     "error_model": "numpy",  # no checks for division by zero
     "_nrt": False,  # no allocation, and so no counting of references
     "no_cpython_wrapper": True,
@@ -38,7 +38,7 @@ def compiled(kernel: jit.Kernel[..., Any]) -> bytes:
         entry = numba.njit(signature, **_OPTIONS)(lambda words: function(*unpack(words)))
 
     module = binding.parse_assembly(entry.inspect_llvm(signature.args))
-    entry_name = entry.overloads[signature.args].fndesc.mangled_name
+    entry_name = cast(Any, entry.overloads[signature.args]).fndesc.mangled_name
     module.get_function(entry_name).name = machine_code.ENTRY
     if any(each.name == tiles.SYMBOL for each in module.functions):
         module.link_in(binding.parse_assembly(tiles.definition()))
@@ -75,7 +75,7 @@ def _unpacker(kinds: list[Any]) -> Any:
 
 def _unpacked(context: Any, builder: Any, kind: Any, words: Iterator[Any]) -> Any:
     if isinstance(kind, types.BaseTuple):
-        fields = [_unpacked(context, builder, field, words) for field in kind]
+        fields = [_unpacked(context, builder, field, words) for field in cast(Any, kind)]
         return context.make_tuple(builder, kind, fields)
     if not isinstance(kind, types.Array):
         return builder.bitcast(next(words), context.get_value_type(kind))

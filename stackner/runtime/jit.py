@@ -177,7 +177,9 @@ def _flatten(values: Any, layout: list[Any], words: list[int]) -> None:
 
 def _reach(function: Callable[..., Any]) -> list[Any]:
     """The files of a function and of the helpers that it calls, and the constants they read."""
-    used = [function.__globals__.get(name) for name in function.__code__.co_names]
+    names = function.__code__.co_names
+    used = [function.__globals__.get(name) for name in names]
+    used += [vars(each).get(name) for each in used if inspect.ismodule(each) for name in names]
     constants = [each for each in used if isinstance(each, int | float | tuple | np.generic)]
     helpers = [each for each in used if inspect.isfunction(each) and each in _sources]
     return [_sources[function], constants, *map(_reach, helpers)]

@@ -93,9 +93,9 @@ class Inputs(NamedTuple):
     room: Operands  # for as many rows as the table has
 
 
-_NO_TAPE = Tape(*np.empty((3, 0, 0), F))
-_NO_MATRIX = packed(np.zeros((1, 1), F), "float32")
-_NO_INPUTS = Inputs(_NO_MATRIX, *np.empty((2, 0, 0), F), Operands.room(_NO_MATRIX, 0))
+_EMPTY, _NO_MATRIX = np.empty((0, 0), F), packed(np.zeros((1, 1), F), "float32")
+_NO_TAPE = Tape(_EMPTY, _EMPTY, _EMPTY)
+_NO_INPUTS = Inputs(_NO_MATRIX, _EMPTY, _EMPTY, Operands.room(_NO_MATRIX, 0))
 
 
 @helper
@@ -254,14 +254,8 @@ def recur(matrix: Matrix, run: Run, tape: Tape = _NO_TAPE, inputs: Inputs = _NO_
     if tape is not _NO_TAPE:
         _recur.wait()
     rows = group_size(matrix, len(run.lengths))
-    _recur(
-        matrix,
-        run,
-        inputs,
-        tape,
-        Operands.room(matrix, rows),
-        aligned((rows, PANELS_AT_ONCE * FLOATS)),
-    )
+    sums = aligned((rows, PANELS_AT_ONCE * FLOATS))
+    _recur(matrix, run, inputs, tape, Operands.room(matrix, rows), sums)
 
 
 class _Direction:
@@ -281,10 +275,8 @@ class _Direction:
         return (gates if gates.shape == shape else padded(gates, *shape)).reshape(-1, columns)
 
     def input_layer(self, weights: LSTMWeights) -> Affine:
-        bias = np.add(weights.bias_ih, weights.bias_hh, dtype=F)
-        return self._widened(weights.weight_ih, weights.weight_ih.shape[1]), self._widened(bias, 1)[
-            :, 0
-        ]
+        bias = self._widened(np.add(weights.bias_ih, weights.bias_hh, dtype=F), 1)
+        return self._widened(weights.weight_ih, weights.weight_ih.shape[1]), bias[:, 0]
 
     def __call__(
         self,

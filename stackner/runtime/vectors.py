@@ -30,7 +30,7 @@ def only_compiled(*_: Any) -> Any:
     raise NotImplementedError("Only a compiled kernel can call this.")
 
 
-def load(array: np.ndarray, row: int, column: int) -> Vector:
+def load(array: np.ndarray, row: int | np.uint64, column: int) -> Vector:
     return only_compiled(array, row, column)
 
 

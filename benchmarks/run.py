@@ -124,7 +124,7 @@ def released_ner() -> Path:
 
 
 def set_up(data: Data) -> None:
-    """Install, download and compile all that the parts need, so that none of it is timed."""
+    """Install the peers and compile the kernels, so that neither is timed."""
     python_for("spacy")
     for units in (1024, 2048):
         flair_file(data, units)

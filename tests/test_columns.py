@@ -90,6 +90,7 @@ def test_finding_and_splitting_files(tmp_path, caplog):
         ColumnCorpus(tmp_path, {0: "text"}, train_file="missing.txt")
     (tmp_path / "train.txt").write_text("".join(f"w{index} O\n\n" for index in range(50)))
     (tmp_path / "train_old.txt").write_text("old O\n")
+    (tmp_path / "training.log").touch()
     first = ColumnCorpus(tmp_path, {0: "text", 1: "ner"})
     assert str(first) == "Corpus: 40 train + 5 dev + 5 test sentences" and len(caplog.records) == 1
     assert len({sentence.text for sentence in first.get_all_sentences()}) == 50

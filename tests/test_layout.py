@@ -47,6 +47,7 @@ def read(text, **options):
         ("[Oslo](/wiki/Oslo) ![Rome](img/Rome.png)", "[ Oslo ] ! [ Rome ]"),
         ("Hauptstr. 5, Tel. +49 30, 5 min. later", "Hauptstr . 5 , Tel . +49 30 , 5 min . later"),
         ('Acme Inc. "It is," he said', 'Acme Inc. ‖ " It is , " he said'),
+        ("We visited New\nYork last year.", "We visited New York last year ."),
         ("Today we spoke with Mira\nHolt about it.", "Today we spoke with Mira Holt about it ."),
         ("<city>Oslo</city><city>Rome</city>", "Oslo ‖ Rome"),
         ("a<b and c>d List<String> <l@x.com>", "a < b and c > d List < String > < l@x.com >"),

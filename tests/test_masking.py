@@ -59,6 +59,7 @@ def tagged(marked):
             r"<PER_1> 'x\n<PER_1>' ?q=x%2C<PER_1> C:\<PER_1>",
         ),
         ("[Mira Holt](PER)<!-- Holt --><a id=Holt>", "<PER_1><!-- <PER_1> --><a id=<PER_1>>"),
+        ("<b>[Mira</b> <a id=Holt>Holt](PER)</a>", "<b><PER_1></b><a></a>"),
         ("<PER_1> met [Jon](PER)", "<PER_1> met <PER_2>"),
     ],
 )

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 from stackner.data.sentence import Sentence
 from stackner.data.views import Span
+from stackner.text.markup import inline_tags_in
 from stackner.text.phrases import WORD_PARTS, Phrases
 from stackner.text.visible import VisibleText
 from stackner.text.words import ALSO_WORDS, COMPANY_FORMS, PARTICLES, TITLES
@@ -156,7 +157,9 @@ class Masks:
         done = 0
         for start, end, name in sorted(mentions, key=lambda mention: (mention[0], -mention[1])):
             if end > done:
-                parts += text[done:start], self._placeholder(name)
+                # A tag inside a name, as in `<b>Mira</b> Holt`, has its other half outside.
+                tags = inline_tags_in(text[max(start, done) : end])
+                parts += text[done:start], self._placeholder(name), tags
                 done = end
         return "".join([*parts, text[done:]])
 

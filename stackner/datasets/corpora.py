@@ -287,6 +287,7 @@ def _find_split(folder: Path, split: str, taken: set[Path]) -> Path | None:
         if file.is_file()
         and file not in taken
         and not file.name.startswith(".")
+        and file.suffix != ".log"  # a model may have been trained into the data's folder
         and any(part in words for part in re.split("[^a-z]+", file.name.lower()))
     ]
     # `train.txt` and `eng.train` win over `train_old.txt` and `train.txt.bak`.

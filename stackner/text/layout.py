@@ -19,7 +19,7 @@ from stackner.text.visible import (
     LOWER,
     VisibleText,
 )
-from stackner.text.words import DANGLING, GREETINGS, TITLES
+from stackner.text.words import DANGLING, GREETINGS, SUBJECTS, TITLES
 
 # In characters. Outside these, lines are seldom wrapped by a program.
 _NARROWEST, _WIDEST = 38, 140
@@ -66,9 +66,11 @@ def _is_prose(line: str) -> bool:
 
 
 def _is_clause(line: str) -> bool:
-    """What a short line must be to count as prose: "Yesterday we spoke with Mira"."""
+    """What a short line must be to count as prose: "Yesterday we spoke with Mira", "I met Mira"."""
     words = line.split()
     small = sum(word.islower() and word not in DANGLING for word in words)
+    if words[0] in SUBJECTS:
+        return len(words) > 2
     return len(words) > 4 and small > 1 and words[0] not in GREETINGS
 
 

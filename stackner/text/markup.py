@@ -62,3 +62,9 @@ def tags_in(text: str) -> Iterator[tuple[int, int, bool]]:
         is_sure = name in closed or tag["empty"] or "=" in (tag["attributes"] or "")
         if is_sure or (is_known and not tag["attributes"]) or not (name or tag["comment"]):
             yield tag.start(), end, name not in _INLINE
+
+
+def inline_tags_in(text: str) -> str:
+    """Such as `</b><a>`, without their attributes."""
+    tags = (tag for tag in _TAG.finditer(text) if (tag["name"] or "").lower() in _INLINE)
+    return "".join(f"<{tag['closing'] or ''}{tag['name']}>" for tag in tags)

@@ -41,6 +41,8 @@ PREFIXES = _words(
     "mega micro mid mini multi neo non over pan para peri post pre pro pseudo quasi re semi socio "
     "sub super tri ultra un uni vice"
 )
+# A line that starts with one of these is a sentence, and not a title, a greeting or a list's item.
+SUBJECTS = _words("I We He She They")
 # After an abbreviation a capital proves nothing ("the U.S. Senate"), but these words do.
 OPENERS = _words(
     "The A An This That These Those There Here I He She It They We You His Her Its Their Our My "

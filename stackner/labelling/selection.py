@@ -21,11 +21,11 @@ from stackner.models import Classifier
 Item = TypeVar("Item")
 
 _LEAST_DOUBT = 0.02  # below this, a word is not worth remembering
-_COST_OF_A_TEXT = 5  # in words: opening a text takes time too
+_COST_OF_A_TEXT = 2  # in words: opening a text takes time too
 # What is left of a word's worth after each text that holds it is chosen, or was labelled before.
-_LEFT_IF_CHOSEN, _LEFT_IF_LABELLED = 0.3, 0.7
+_LEFT_IF_CHOSEN, _LEFT_IF_LABELLED = 0.1, 0.9
 # A word's worth grows as this power of the doubt about it in so many words of the pool.
-_FREQUENCY_POWER, _PER_WORDS = 0.5, 100_000
+_FREQUENCY_POWER, _PER_WORDS = 0.75, 100_000
 # Words are hashed and texts shortlisted, so that memory does not grow with the pool.
 _BUCKETS = 1 << 21
 _SHORTEST_LIST, _LISTED_PER_CHOSEN = 1000, 4

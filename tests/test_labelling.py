@@ -26,6 +26,7 @@ from stackner.cli import main
 from stackner.labelling import selection
 from stackner.labelling.audit import audit
 from stackner.labelling.selection import select
+from stackner.trainers import defaults
 
 PEOPLE, PLACES = ["Mira", "Jon", "Omar", "Lena"], ["Oslo", "Rome", "Lima", "Graz"]
 STRANGERS = ["Zed", "Quill", "Brax"]
@@ -258,3 +259,17 @@ def test_other_languages_get_advice(tmp_path, capsys):
         )
         advice = "--embeddings google-bert/bert-base-multilingual-cased"
         assert (advice in capsys.readouterr().out) == is_advised
+
+
+def test_a_new_type_starts_from_the_trained_type_that_matches_it():
+    sentences = [
+        Sentence(f"{name} flew to {city}.")
+        for name in ("Angela Merkel", "Barack Obama")
+        for city in ("Paris", "London")
+    ]
+    for sentence in sentences:
+        sentence[0:2].add_label("ner", "traveller")
+        sentence[4:5].add_label("ner", "destination")
+    task = defaults.task_of(Corpus(sentences, [], []), "ner")
+    found = defaults.new_model(task, None, None, sentences).tag("George Bush flew to Berlin.")
+    assert [span.tag for span in found.get_spans()] == ["traveller", "destination"]

@@ -18,10 +18,12 @@ from stackner.embeddings import (
 from stackner.errors import CorpusError, ModelError
 from stackner.models import Classifier, SequenceTagger, TextClassifier
 from stackner.models.loading import names_language_model
-from stackner.storage.bundled import BUNDLED, WORDS
+from stackner.storage.bundled import BUNDLED, WORDS, bundled_files
 from stackner.storage.downloads import names_encoder
+from stackner.trainers.warm_start import warm_start
 
-_EPOCHS_WITHOUT_DEV = 20
+# With no dev to say when to stop, about this many sentences are read, in 12 to 25 epochs.
+_SENTENCES_READ = 8000
 _SAMPLED_SENTENCES, _COMMON_WORDS = 2000, 20_000
 
 
@@ -52,7 +54,10 @@ def new_model(
     transformer: str | None,
     sentences: Sequence[Sentence] = (),
 ) -> Classifier:
-    """On a Transformer, on the embeddings that `sources` name, or on the bundled ones."""
+    """On a Transformer, on the embeddings that `sources` name, or on the bundled ones.
+
+    `sentences` are those that it will be trained on.
+    """
     layer, labels, is_classification, is_multi_label = task
     if transformer and is_classification:
         return TextClassifier(
@@ -85,19 +90,22 @@ def new_model(
         )
         return TextClassifier(encoder, layer, labels, is_multi_label)
     # What a bundled tagger's encoder has learnt about words carries over to other labels.
-    trained = SequenceTagger.load(
-        BUNDLED + ("ner" if labels.span_labels and "NP" not in labels else "upos")
-    )
+    is_names = labels.span_labels and "NP" not in labels
+    for_names = "ner-fine" if "ner-fine" in bundled_files() else "ner"
+    trained = SequenceTagger.load(BUNDLED + (for_names if is_names else "upos"))
     changes: dict[str, Any] = {"tag_dictionary": labels, "tag_type": layer, "document_memory": 0.0}
     changes |= {"locked_dropout": 0.3, "tokenization": "conll"}  # the trainer fits it to the data
     tagger = SequenceTagger(**trained.settings() | changes)
     tagger.reprojection, tagger.encoder = trained.reprojection, trained.encoder
+    if is_names and any(map(len, sentences)):
+        warm_start(tagger, trained, sentences)
     return tagger
 
 
 def schedule(corpus: Corpus) -> dict[str, Any]:
     """Arguments of `ModelTrainer.train` for a new model that is not a Transformer."""
-    return {} if corpus.dev else {"max_epochs": _EPOCHS_WITHOUT_DEV}
+    epochs = min(25, max(12, _SENTENCES_READ // len(corpus.train)))
+    return {} if corpus.dev else {"max_epochs": epochs}
 
 
 def familiarity(sentences: list[Sentence]) -> float:

@@ -1,7 +1,7 @@
 """Which of the two tokenizations fits labelled data: they differ in words like `Oslo-based`."""
 
 import copy
-from itertools import pairwise
+import re
 
 from stackner.data import Sentence
 from stackner.data.context import link_documents
@@ -9,33 +9,27 @@ from stackner.text.tokenizer import token_offsets
 
 # Annotations that stop at this share of the hyphens are a habit, not slips.
 _LEAST_CUT_SHARE = 0.02
+_HYPHEN = re.compile(r"(?<=\w)-(?=\w)")
+_DASH = re.compile(r"(?<=[^\W\d]) - (?=[^\W\d])")
 
 
-def fitting_tokenization(sentences: list[Sentence]) -> str:
-    whole = cut = spaced = 0
-    for sentence in sentences:
-        if "-" not in sentence.text:
-            continue
-        words, text = sentence.words, sentence.text
-        whole += sum(
-            "-" in word and len(token_offsets(word, "split-hyphens")) > 1 for word in words
-        )
-        edges = {
-            *sentence.starts,
-            *(at + len(w) for at, w in zip(sentence.starts, words, strict=True)),
-        }
-        cut += sum(
-            text[at] == "-"
-            and (text[at - 1] + text[at + 1]).isalnum()
-            and bool({at, at + 1} & edges)
-            for at in range(1, len(text) - 1)
-        )
-        # A file of tokens keeps no spacing, so there a hyphen looks like a dash.
-        spaced += sum(
-            middle == "-" and (before + after).isalpha()
-            for before, (middle, after) in zip(words, pairwise(words[1:]), strict=False)
-        ) * _is_tokenized(sentence)
-    return "split-hyphens" if cut > _LEAST_CUT_SHARE * whole or spaced > 2 * whole else "conll"
+def fitting_tokenization(sentences: list[Sentence], is_trained: bool) -> str:
+    """For a model that keeps hyphenated words whole. One that `is_trained` so only changes if it
+    could otherwise never find some of the spans.
+    """
+    hyphenated = [sentence for sentence in sentences if "-" in sentence.text]
+    words = (word for sentence in hyphenated for word in sentence.words if "-" in word)
+    whole = sum(len(token_offsets(word, "split-hyphens")) > 1 for word in words)
+    is_cut = sum(map(_cuts_at_hyphens, hyphenated)) > _LEAST_CUT_SHARE * whole
+    # A file of tokens keeps no spacing, so there a hyphen looks like a dash.
+    spaced = sum(len(_DASH.findall(each.text)) for each in hyphenated if _is_tokenized(each))
+    return "split-hyphens" if is_cut or (spaced > 2 * whole and not is_trained) else "conll"
+
+
+def _cuts_at_hyphens(sentence: Sentence) -> int:
+    ends = (start + len(word) for start, word in zip(sentence.starts, sentence.words, strict=True))
+    edges = {*sentence.starts, *ends}
+    return sum(not edges.isdisjoint(found.span()) for found in _HYPHEN.finditer(sentence.text))
 
 
 def _is_tokenized(sentence: Sentence) -> bool:

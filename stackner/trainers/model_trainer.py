@@ -172,10 +172,11 @@ class ModelTrainer:
         if teacher is None:
             require_variety(model, train)
         if isinstance(model, SequenceTagger):
-            if model.tokenization == "conll" and not model.facts.trained_labels:
-                model.tokenization = (
-                    teacher.tokenization if teacher else fitting_tokenization(train)
-                )
+            is_trained = bool(model.facts.trained_labels)
+            if model.tokenization == "conll" and teacher and not is_trained:
+                model.tokenization = teacher.tokenization
+            elif model.tokenization == "conll":
+                model.tokenization = fitting_tokenization(train, is_trained)
             if model.tokenization == "split-hyphens" and model.tagset.scheme:
                 return list(map(with_split_hyphens, (train, dev, test)))
         return [train, dev, test]

@@ -22,7 +22,7 @@ def plan_for(
     A tenth that would be too small to trust is better trained on.
     """
     is_small = _says_little(dev or train[9::10], layer)
-    count = _affordable_folds(train, layer) * is_small if folds is None else folds
+    count = _affordable_folds(train) * is_small if folds is None else folds
     corpus = Corpus(train, dev or ([] if count and is_small else None), test)
     return corpus, count * (folds is not None or _says_little(test, layer))
 
@@ -31,9 +31,8 @@ def _says_little(sentences: list[Sentence], layer: str) -> bool:
     return is_too_small(len(sentences), count_labels(sentences, layer).total())
 
 
-def _affordable_folds(train: list[Sentence], layer: str) -> int:
-    counts = [count for _, count in count_labels(train, layer).most_common(2)]
+def _affordable_folds(train: list[Sentence]) -> int:
     tokens = sum(map(len, train))
-    if len(set(map(wording, train))) < _FEWEST_SENTENCES or min(counts, default=0) < 2:
-        return 0  # some fold would have nothing to learn from
+    if len(set(map(wording, train))) < _FEWEST_SENTENCES:
+        return 0
     return 5 if tokens <= _MOST_FOR_FIVE_FOLDS else 3 if tokens <= _MOST_FOR_THREE else 0

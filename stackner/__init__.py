@@ -25,7 +25,7 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that working with text alone never pays for torch.
 _EXPORTS = {
-    "data": "Corpus Dictionary Document Label Sentence Span Token",
+    "data": "Corpus Dictionary Document Label MultiCorpus Sentence Span Token",
     "datasets": "CONLL_03 CSVClassificationCorpus ClassificationCorpus ColumnCorpus TextCorpus "
     "FlairDatapointDataset TREC_6 UD_DUTCH UD_ENGLISH UD_GERMAN UniversalDependenciesCorpus "
     "WNUT_17 read_sentences write_sentences",
@@ -37,7 +37,6 @@ _EXPORTS = {
     "models": "Classifier LanguageModel SequenceTagger TextClassifier",
     "evaluation.conlleval": "conlleval_report",
     "views.rows": "span_rows",
-    "data.corpus": "MultiCorpus",
     "rules": "RegexpTagger Rules",
     "splitter": "NewlineSentenceSplitter SegtokSentenceSplitter SentenceSplitter",
     "trainers": "Augmentation LanguageModelTrainer ModelTrainer",

@@ -19,6 +19,7 @@ PathLike = str | os.PathLike[str]
 # In characters. The longest novels have a fifth of this.
 LONGEST_TEXT = 50_000_000
 
+JSON_SUFFIXES = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "json"}  # and their formats
 _MOST_LINKS = 40
 
 
@@ -75,8 +76,11 @@ def _descriptor(path: PathLike) -> int | None:
 
 
 @contextmanager
-def writing_text(path: PathLike) -> Iterator[IO[str]]:
-    """UTF-8, or gzip of it, that appears at `path` only once it is whole."""
+def writing_text(path: PathLike | None) -> Iterator[IO[str]]:
+    """UTF-8, or gzip of it, that appears at `path` only once it is whole; or standard output."""
+    if path is None:
+        yield sys.stdout
+        return
     with replacing(path) as scratch, ExitStack() as stack:
         # Opening /dev/stdout again would erase a file that the shell is appending to.
         descriptor = _descriptor(path)

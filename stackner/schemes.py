@@ -71,12 +71,13 @@ def convert_tags(tags: Sequence[str], scheme: str) -> list[str]:
 
 def drop_overlaps(spans: Iterable[TokenSpan]) -> list[TokenSpan]:
     """Keep the longest of overlapping spans and, between equals, the earliest."""
-    kept: list[TokenSpan] = []
-    taken: set[int] = set()
-    for span in sorted(spans, key=lambda span: (span[0] - span[1], span[0])):
-        if taken.isdisjoint(tokens := range(span[0], span[1])):
-            kept.append(span)
-            taken.update(tokens)
+    if len(spans := list(spans)) < 2:
+        return spans
+    kept, taken = [], bytearray(max(stop for _, stop, _ in spans))
+    for first, stop, kind in sorted(spans, key=lambda span: (span[0] - span[1], span[0])):
+        if not (taken[first] or taken[stop - 1]):  # a longer span cannot lie inside this one
+            taken[first:stop] = b"\1" * (stop - first)
+            kept.append((first, stop, kind))
     return sorted(kept)
 
 

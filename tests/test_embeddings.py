@@ -28,7 +28,7 @@ from stackner.data.batch import Batch
 from stackner.data.context import link_sentences
 from stackner.embeddings.word import WordTable
 from stackner.runtime.words import Vocabulary
-from stackner.storage.store import load_model, save_model
+from stackner.storage.store import model_of, read_model, save_model
 from stackner.trainers.vector_cache import VectorCache
 
 
@@ -128,7 +128,7 @@ class Contract:
 
     def test_save_and_load(self, tmp_path):
         save_model(tmp_path / "file", self.embeddings, {})
-        loaded = load_model(tmp_path / "file")
+        loaded = model_of(*read_model(tmp_path / "file"), "file")
         torch.testing.assert_close(loaded(Batch(self.sentences)), self.rows, atol=1e-6, rtol=0)
         assert loaded.is_frozen == self.embeddings.is_frozen
 

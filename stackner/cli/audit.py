@@ -2,18 +2,18 @@
 
 import argparse
 import sys
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 from stackner.cli import annotations
 from stackner.cli import options as shared
+from stackner.cli.overwriting import refuse_overwriting
 from stackner.cli.terminal import harmless
 from stackner.cli.train import add_embeddings, model_maker
 from stackner.data import Corpus
 from stackner.datasets.json_files import json_line
 from stackner.errors import CorpusError
-from stackner.files import plain_suffix, writing_text
+from stackner.files import JSON_SUFFIXES, plain_suffix, writing_text
 
 _FEWEST_SENTENCES = 10
 _PAGE_SUFFIXES = (".html", ".htm")
@@ -43,9 +43,9 @@ def register(commands: Any) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    shared.refuse_overwriting(options.output, options.file)
+    refuse_overwriting(options.output, options.file)
     suffix = plain_suffix(options.output or Path())
-    if suffix not in ("", ".jsonl", ".ndjson", ".json", *_PAGE_SUFFIXES):
+    if suffix not in ("", *JSON_SUFFIXES, *_PAGE_SUFFIXES):
         raise CorpusError(f"`audit` does not write {suffix} files. Name a .jsonl or .html file.")
     sentences = annotations.read_annotations(options.file, options)
     if len(sentences) < _FEWEST_SENTENCES:
@@ -60,7 +60,7 @@ def run(options: argparse.Namespace) -> None:
     suspects = audit(new_model, sentences, seed=options.seed)
     disputed = [each for each in suspects if set(each.gold) != set(each.suggested)]
     lines = (json_line(suspect.to_dict()) for suspect in suspects[: options.count])
-    with writing_text(options.output) if options.output else nullcontext(sys.stdout) as out:
+    with writing_text(options.output) as out:
         if suffix in _PAGE_SUFFIXES:
             out.writelines(suspects_page(disputed[: options.count]))
         elif suffix == ".json":

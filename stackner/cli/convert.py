@@ -6,6 +6,7 @@ from typing import Any
 
 from stackner.cli import options as shared
 from stackner.cli.annotations import add_annotations, read_annotated_examples
+from stackner.cli.overwriting import refuse_overwriting
 from stackner.data import Document
 from stackner.datasets.writing import FORMATS, write_examples
 from stackner.errors import ModelError
@@ -30,7 +31,7 @@ def register(commands: Any) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    shared.refuse_overwriting(options.output, options.source, *filter(None, [options.sample]))
+    refuse_overwriting(options.output, options.source, *filter(None, [options.sample]))
     source = Path(options.source)
     files = [source, *source.glob("*")]
     is_model = any(file.suffix in _MODEL_SUFFIXES for file in [*files, options.output])

@@ -18,13 +18,12 @@ from stackner.datasets.json_files import json_records
 from stackner.datasets.lines import Report, is_usable, numbered_lines
 from stackner.datasets.tables import TableReader, find_name
 from stackner.errors import CorpusError, NotFoundError
-from stackner.files import LONGEST_TEXT, files_under, open_text, plain_suffix
+from stackner.files import JSON_SUFFIXES, LONGEST_TEXT, files_under, open_text, plain_suffix
 
 _BY_SUFFIX = {
-    **dict.fromkeys((".jsonl", ".ndjson"), "jsonl"),
+    **JSON_SUFFIXES,
     **dict.fromkeys((".csv", ".tsv"), "csv"),
     **dict.fromkeys((".html", ".htm", ".xhtml"), "whole"),
-    ".json": "json",
 }
 _HAS_FIELDS = ("csv", "json", "jsonl")
 _PAGE = re.compile(rb"\W*<(!doctype html|html[\s>])", re.IGNORECASE)
@@ -42,6 +41,12 @@ class Source(NamedTuple):
     def is_pipe(self) -> bool:
         """Whether reading may have to wait for another program, or for a person."""
         return not stat.S_ISREG(os.stat(self.path or sys.stdin.fileno()).st_mode)
+
+
+def add_input(parser: Any, summary: str) -> None:
+    parser.add_argument(
+        "-i", "--input", nargs="+", action="extend", type=Path, metavar="FILE", help=summary
+    )
 
 
 def add_layout(parser: argparse.ArgumentParser) -> None:

@@ -4,8 +4,6 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from stackner.cli.overwriting import refuse_overwriting as refuse_overwriting
-
 
 def command(commands: Any, name: str, summary: str, run: Any) -> argparse.ArgumentParser:
     parser = commands.add_parser(

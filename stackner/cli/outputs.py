@@ -12,19 +12,19 @@ from stackner.cli import formats
 from stackner.cli.formats import Format
 from stackner.cli.inputs import Inputs
 from stackner.cli.record import Record
-from stackner.datasets.writing import doccano_record, label_studio_task
+from stackner.datasets.writing import TOOLS
 from stackner.errors import CorpusError
-from stackner.files import plain_suffix
+from stackner.files import JSON_SUFFIXES, plain_suffix
 
 NAMES = (
     *("text", "colour", "jsonl", "json", "csv", "tsv", "conll", "html"),
     *("masked", "doccano", "label-studio"),
 )
 _BY_SUFFIX = {
-    **dict.fromkeys((".jsonl", ".ndjson"), "jsonl"),
+    **JSON_SUFFIXES,
     **dict.fromkeys((".conll", ".iob", ".iob2", ".bio"), "conll"),
     **dict.fromkeys((".html", ".htm"), "html"),
-    **{".json": "json", ".csv": "csv", ".tsv": "tsv"},
+    **{".csv": "csv", ".tsv": "tsv"},
 }
 _NEVER_WRITTEN = (
     ".xlsx .xls .ods .parquet .arrow .feather .avro .orc .db .sqlite .pkl .pickle .spacy .conllu "
@@ -79,10 +79,8 @@ def make_format(
         return formats.text_format(name == "colour")
     if name in ("jsonl", "json"):
         return formats.json_format(formats.results, name == "json")
-    if name == "doccano":
-        return formats.json_format(partial(formats.tasks, doccano_record), is_list=False)
-    if name == "label-studio":
-        return formats.json_format(partial(formats.tasks, label_studio_task), is_list=True)
+    if name in TOOLS:
+        return formats.json_format(partial(formats.tasks, TOOLS[name]), name == "label-studio")
     if name in ("csv", "tsv"):
         return _table("\t" if name == "tsv" else ",", options, inputs, first)
     if name == "masked":

@@ -6,6 +6,7 @@ from typing import Any
 
 from stackner.cli import options as shared
 from stackner.cli.annotations import add_annotations, read_annotations
+from stackner.cli.overwriting import refuse_overwriting
 from stackner.evaluation.conlleval import conlleval_report
 from stackner.storage.bundled import bundled_files
 
@@ -33,7 +34,7 @@ def evaluate(options: argparse.Namespace) -> None:
     from stackner.models import Classifier
 
     for output in (options.errors, options.predictions):
-        shared.refuse_overwriting(output, options.file, model=options.model)
+        refuse_overwriting(output, options.file, model=options.model)
     model = Classifier.load(options.model, options.device, options.precision)
     options.label_type = options.label_type or model.label_type
     result = model.evaluate(

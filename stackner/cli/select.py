@@ -2,35 +2,25 @@
 
 import argparse
 import sys
-from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from stackner.cli import formats
 from stackner.cli import options as shared
-from stackner.cli.inputs import Inputs, Record, add_layout
+from stackner.cli.inputs import Inputs, Record, add_input, add_layout
+from stackner.cli.overwriting import refuse_overwriting
 from stackner.cli.terminal import harmless
 from stackner.data import Sentence
 from stackner.datasets import read_sentences
-from stackner.datasets.writing import doccano_record, label_studio_task
+from stackner.datasets.writing import TOOLS
 from stackner.errors import CorpusError
-from stackner.files import plain_suffix, writing_text
-
-_FORMATS = {"doccano": doccano_record, "label-studio": label_studio_task}
+from stackner.files import JSON_SUFFIXES, plain_suffix, writing_text
 
 
 def register(commands: Any) -> None:
     parser = shared.command(commands, "select", "choose the texts most worth labelling next", run)
-    parser.add_argument(
-        "-i",
-        "--input",
-        nargs="+",
-        action="extend",
-        type=Path,
-        metavar="FILE",
-        help="the pool, as `tag` reads it (default: standard input)",
-    )
+    add_input(parser, "the pool, as `tag` reads it (default: standard input)")
     parser.add_argument("-n", "--count", type=shared.positive, default=50, help="default: 50")
     parser.add_argument(
         "-o",
@@ -39,7 +29,7 @@ def register(commands: Any) -> None:
         metavar="FILE",
         help=".jsonl or .json (default: standard output)",
     )
-    parser.add_argument("-f", "--format", choices=_FORMATS, default="doccano")
+    parser.add_argument("-f", "--format", choices=TOOLS, default="doccano")
     parser.add_argument(
         "--exclude",
         nargs="+",
@@ -62,9 +52,9 @@ def run(options: argparse.Namespace) -> int:
     from stackner.models import Classifier
 
     read = [*(options.input or [sys.stdin]), *options.exclude, *options.rules]
-    shared.refuse_overwriting(options.output, *read, model=options.model)
+    refuse_overwriting(options.output, *read, model=options.model)
     suffix = plain_suffix(options.output or Path())
-    suffixes = (".json",) if options.format == "label-studio" else (".jsonl", ".ndjson", ".json")
+    suffixes = (".json",) if options.format == "label-studio" else tuple(JSON_SUFFIXES)
     if suffix not in ("", *suffixes):
         raise CorpusError(f"{options.format} does not import {suffix}. Name a {suffixes[0]} file.")
     if options.model == "none":
@@ -82,14 +72,14 @@ def run(options: argparse.Namespace) -> int:
     if not chosen:
         raise CorpusError("There is no text left to choose. Check the input and --exclude.")
     is_list = suffix == ".json" or options.format == "label-studio"
-    format = formats.json_format(partial(formats.tasks, _FORMATS[options.format]), is_list)
+    format = formats.json_format(partial(formats.tasks, TOOLS[options.format]), is_list)
     documents = model.pipe([record.text for record in chosen], **settings)
     items = [
         item
         for record, document in zip(chosen, documents, strict=True)
         for item in format.items(record, dict.fromkeys(record.texts, document))
     ]
-    with writing_text(options.output) if options.output else nullcontext(sys.stdout) as out:
+    with writing_text(options.output) as out:
         out.write(harmless(format.head + format.between.join(items) + format.tail))
     print(f"Texts chosen: {len(chosen):,}", file=sys.stderr)
     return int(inputs.skipped > 0)

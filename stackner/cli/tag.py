@@ -4,7 +4,7 @@ import argparse
 import gc
 import sys
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import closing, nullcontext
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain, groupby
 from pathlib import Path
@@ -13,7 +13,8 @@ from typing import Any
 from stackner.cli import options as shared
 from stackner.cli import outputs
 from stackner.cli.formats import Format
-from stackner.cli.inputs import Inputs, add_layout
+from stackner.cli.inputs import Inputs, add_input, add_layout
+from stackner.cli.overwriting import refuse_overwriting
 from stackner.cli.record import Record
 from stackner.cli.terminal import complain, harmless
 from stackner.data.streams import windows
@@ -30,15 +31,7 @@ def register(commands: Any) -> None:
     parser = shared.command(commands, "tag", "label TEXT, files or standard input", run)
     source = parser.add_mutually_exclusive_group()
     source.add_argument("text", nargs="?", metavar="TEXT")
-    source.add_argument(
-        "-i",
-        "--input",
-        nargs="+",
-        action="extend",
-        type=Path,
-        metavar="FILE",
-        help="text, HTML, JSON or CSV files, plain or gzip, or folders of them",
-    )
+    add_input(source, "text, HTML, JSON or CSV files, plain or gzip, or folders of them")
     parser.add_argument(
         "-f", "--format", choices=outputs.NAMES, help="default: by -o's suffix, or text"
     )
@@ -82,7 +75,7 @@ def run(options: argparse.Namespace) -> int:
     if options.workers and not options.ray:
         raise ValueError("--workers counts Ray's workers. Add --ray, or set OMP_NUM_THREADS.")
     read = options.input or ([sys.stdin] if options.text is None else [])
-    shared.refuse_overwriting(options.output, *read, *options.rules, model=options.model)
+    refuse_overwriting(options.output, *read, *options.rules, model=options.model)
     inputs = Inputs(options.input, options, for_masking=options.format == "masked")
     name = outputs.format_name(options, inputs)
     tagger, settings = _load(options)
@@ -176,7 +169,7 @@ def _in_processes(
 def _write(
     parts: Iterator[tuple[str, int]], format: Format, options: argparse.Namespace, is_coloured: bool
 ) -> None:
-    with writing_text(options.output) if options.output else nullcontext(sys.stdout) as out:
+    with writing_text(options.output) as out:
         shown = harmless if out.isatty() and not is_coloured else str
         if options.text is None and sys.stderr.isatty() and not out.isatty():
             parts = _with_progress(parts)

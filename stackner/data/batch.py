@@ -6,6 +6,7 @@ from itertools import chain
 import numpy as np
 
 from stackner.data import Sentence
+from stackner.data.sentence import require_text
 from stackner.text.normalize import normalize, normalize_words
 
 
@@ -66,6 +67,13 @@ def as_sentences(sentences: Sentence | Iterable[Sentence]) -> Iterator[Sentence]
                 + remedy * isinstance(item, str)
             )
         yield item
+
+
+def as_texts(texts: Iterable[str]) -> Iterator[str]:
+    """What `pipe` was given, checked one by one."""
+    if isinstance(texts, str | bytes):
+        raise TypeError("pipe expects an iterable of texts. For one text, call `tag(text)`.")
+    return map(require_text, texts)
 
 
 def group_by_size(

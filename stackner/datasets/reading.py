@@ -17,7 +17,7 @@ from stackner.datasets.records import read_json, read_spacy
 from stackner.datasets.sanity import check_sanity
 from stackner.datasets.standoff import PUBTATOR_TEXT, read_brat, read_pubtator
 from stackner.errors import CorpusError, NotFoundError
-from stackner.files import PathLike, files_under, open_text, plain_suffix
+from stackner.files import JSON_SUFFIXES, PathLike, files_under, open_text, plain_suffix
 
 _READERS: dict[str, Callable[[PathLike, ReadJob], list[Example]]] = {
     "conll": read_tagged_columns,
@@ -108,7 +108,7 @@ def _format_of(path: Path, job: ReadJob) -> str:
             raise CorpusError(f"{path}, line 1: this is {problem}.")
     if suffix == ".ann" or (suffix == ".txt" and path.with_suffix(".ann").is_file()):
         return "brat"
-    if suffix in (".json", ".jsonl", ".ndjson") or _JSON_START.match("".join(lines[:4])):
+    if suffix in JSON_SUFFIXES or _JSON_START.match("".join(lines[:4])):
         return "jsonl"
     if lines and PUBTATOR_TEXT.match(lines[0]):
         return "pubtator"

@@ -14,11 +14,10 @@ from stackner.datasets.exports import Fields, carried_fields, renamed_fields
 from stackner.datasets.job import CLASS_LAYER, Example, examples_of, sentences_of
 from stackner.datasets.json_files import json_line, json_text
 from stackner.errors import CorpusError
-from stackner.files import PathLike, plain_suffix, writing_text
+from stackner.files import JSON_SUFFIXES, PathLike, plain_suffix, writing_text
 from stackner.schemes import TokenSpan, drop_overlaps, spans_to_tags
 
 FORMATS = ("conll", "jsonl", "json", "doccano", "label-studio")
-_BY_SUFFIX = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "json"}
 _OTHER_SUFFIXES = (".csv", ".conllu", ".spacy", ".ann", ".xlsx", ".html", ".xml", ".parquet")
 
 
@@ -41,14 +40,14 @@ def write_examples(
     suffix = plain_suffix(Path(path))
     if format is None and suffix in _OTHER_SUFFIXES:
         raise CorpusError(f"Annotations are not written as {suffix}. Use .conll, .jsonl or .json.")
-    if (format := format or _BY_SUFFIX.get(suffix, "conll")) not in FORMATS:
+    if (format := format or JSON_SUFFIXES.get(suffix, "conll")) not in FORMATS:
         raise ValueError(f"Unknown format {format!r}. Use one of {', '.join(FORMATS)}.")
-    if format == "label-studio" and _BY_SUFFIX.get(suffix) == "jsonl":
+    if format == "label-studio" and JSON_SUFFIXES.get(suffix) == "jsonl":
         raise CorpusError(f"Label Studio imports one JSON list. End {path} in .json.")
     sentences = sentences_of(examples)
     if any(sentence.layers for sentence in sentences):
         require_layer(sentences, layer)
-    make = {"doccano": doccano_record, "label-studio": label_studio_task}.get(format)
+    make = TOOLS.get(format)
     records = (
         make(each, each.fields, layer) if make else _record(each, layer) for each in examples
     )
@@ -104,6 +103,9 @@ def label_studio_task(
         "data": carried_fields(fields or {}, document.text) | {"text": document.text},
         "predictions": [{"model_version": "stackner", "result": results}],
     }
+
+
+TOOLS = {"doccano": doccano_record, "label-studio": label_studio_task}
 
 
 def _labels(

@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from stackner.data import Document, Sentence
-from stackner.data.batch import as_sentences
+from stackner.data.batch import as_sentences, as_texts
 from stackner.data.context import documents_of
 from stackner.data.corpus import require_layer
-from stackner.data.sentence import require_text
 from stackner.data.streams import windows
 from stackner.evaluation.metrics import Result, Scores, micro_f1
 from stackner.files import PathLike, writing_text
@@ -103,20 +102,19 @@ class Classifier(TunedModel):
         Threads share the work, which serves up to about four cores. For more, `n_process` starts
         that many one-core processes, or with -1 one for each core.
         """
-        if isinstance(texts, str | bytes):
-            raise TypeError("pipe expects an iterable of texts. For one text, call `tag(text)`.")
+        texts = as_texts(texts)
         self._check_rules(rules)
         job = functools.partial(self._tag, threshold=threshold, rules=rules)
         if n_process == 1:
             # Each core takes whole texts, so that one tokenises while another multiplies.
-            runs = windows(map(require_text, texts), len)
+            runs = windows(texts, len)
             tagged = (results_of_threads(job, self._share_out(run)) for run in runs)
             return (each for run in tagged for part in run for each in part)
         if (n_process < 1 and n_process != -1) or not self._is_on_cpu:
             raise ValueError("n_process is a number of processes on a CPU, or -1 for each core.")
         from stackner.runtime.processes import RUN_CHARACTERS, map_in_processes
 
-        runs = windows(map(require_text, texts), len, RUN_CHARACTERS)
+        runs = windows(texts, len, RUN_CHARACTERS)
         workers = core_count() if n_process == -1 else n_process
         return (each for part in map_in_processes(job, runs, workers) for each in part)
 

@@ -8,7 +8,7 @@ from typing import IO, NamedTuple
 from stackner.datasets.json_files import json_records
 from stackner.datasets.tables import TableReader, find_name
 from stackner.errors import CorpusError
-from stackner.files import PathLike, open_text, plain_suffix
+from stackner.files import JSON_SUFFIXES, PathLike, open_text, plain_suffix
 from stackner.text.normalize import normalize
 
 _TERM = ("text", "term", "name", "phrase", "pattern")
@@ -25,7 +25,7 @@ class Row(NamedTuple):
 
 
 def rows_in(path: PathLike, encoding: str) -> Iterator[Row]:
-    is_json = plain_suffix(Path(path)) in (".json", ".jsonl", ".ndjson")
+    is_json = plain_suffix(Path(path)) in JSON_SUFFIXES
     with open_text(path, encoding, newline="") as stream:
         for line, term, expression, label in (_json_fields if is_json else _cells)(stream, path):
             if problem := _problem(term, expression, label):

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from stackner.data import Document, Sentence
-from stackner.data.batch import as_sentences
+from stackner.data.batch import as_sentences, as_texts
 from stackner.errors import CorpusError
 from stackner.files import PathLike
 from stackner.rules.files import rows_in
 from stackner.rules.finders import finders_named
 from stackner.rules.patterns import Expression, Pattern
-from stackner.schemes import TokenSpan
+from stackner.schemes import TokenSpan, drop_overlaps
 from stackner.text.normalize import normalize
 from stackner.text.phrases import Phrases
 from stackner.text.visible import VisibleText
@@ -95,7 +95,7 @@ class Rules:
         for label, (hint, find) in self._finders.items():
             if hint.search(visible.shape):
                 found += [(*visible.span(*each), label) for each in find(visible.shape)]
-        return _longest_of(found)
+        return drop_overlaps(found)
 
     def mark(self, document: Document) -> list[list[TokenSpan]]:
         """The matches in each sentence of a new document, which is split again to fit them."""
@@ -108,7 +108,7 @@ class Rules:
 
     def mark_sentence(self, sentence: Sentence, may_split: bool = True) -> list[TokenSpan]:
         """The matches in a sentence. One that cuts a token splits it, or else takes all of it."""
-        return _longest_of(_spans_of(sentence, self.matches(sentence.text), may_split))
+        return drop_overlaps(_spans_of(sentence, self.matches(sentence.text), may_split))
 
     def tag(self, text: str, threshold: float = 0.0) -> Document:
         """Label raw text of any length. No match is below any `threshold`."""
@@ -120,9 +120,7 @@ class Rules:
 
     def pipe(self, texts: Iterable[str], threshold: float = 0.0) -> Iterator[Document]:
         """`tag` many texts, lazily and in order."""
-        if isinstance(texts, str | bytes):
-            raise TypeError("pipe expects an iterable of texts. For one text, call `tag(text)`.")
-        return map(self.tag, texts)
+        return map(self.tag, as_texts(texts))
 
     def predict(
         self, sentences: Sentence | Iterable[Sentence], label_name: str | None = None
@@ -140,17 +138,6 @@ def _pairs(rules: Mapping[str, Any] | None, argument: str) -> Iterator[tuple[str
             raise CorpusError(f"{argument} has the label {label!r}. Name each label with a word.")
         is_single = isinstance(values, str | bytes) or not isinstance(values, Iterable)
         yield from ((label, value) for value in ([values] if is_single else values))
-
-
-def _longest_of(matches: list[Match]) -> list[Match]:
-    if len(matches) < 2:
-        return matches
-    kept, taken = [], bytearray(max(end for _, end, _ in matches))
-    for start, end, label in sorted(matches, key=lambda match: (match[0] - match[1], match[0])):
-        if not (taken[start] or taken[end - 1]):  # a longer match cannot lie inside this one
-            taken[start:end] = b"\1" * (end - start)
-            kept.append((start, end, label))
-    return sorted(kept)
 
 
 def _by_sentence(matches: list[Match], sentences: list[Sentence]) -> list[list[Match]] | None:

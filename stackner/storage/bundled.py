@@ -10,5 +10,5 @@ _ALIASES = {"en-sentiment": "sentiment"}
 
 
 def bundled_files() -> dict[str, Path]:
-    files = {file.stem: file for file in sorted(BUNDLED_FOLDER.glob("*.safetensors"))}
+    files = dict(sorted((file.stem, file) for file in BUNDLED_FOLDER.glob("*.safetensors")))
     return files | {alias: files[name] for alias, name in _ALIASES.items() if name in files}

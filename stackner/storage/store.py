@@ -132,11 +132,6 @@ def read_model(path: PathLike) -> tuple[Part, Facts]:
         return part, Facts.from_json(description["facts"])
 
 
-def load_model(path: PathLike) -> Any:
-    """Whatever was saved, if its class is defined."""
-    return model_of(*read_model(path), path)
-
-
 def model_of(part: Part, facts: Facts, path: PathLike) -> Any:
     with naming(path):
         model = class_of(part).from_part(part)

@@ -109,4 +109,5 @@ def test_a_bad_line_is_named(content, line, tmp_path):
 def test_a_very_long_text_is_read_to_its_end():
     model = Classifier.load("sentiment")
     found = model.predictions([Sentence("it is " * 6000 + end) for end in ("superb", "awful")])
-    assert found[0].distributions[0, 1] > found[1].distributions[0, 1]
+    praised, blamed = (each.distributions[0, model.label_names.index("POSITIVE")] for each in found)
+    assert praised > blamed

@@ -57,11 +57,11 @@ def test_a_data_row_is_never_the_header(tagged):
 @pytest.mark.parametrize(
     ("name", "content"),
     [
-        ("a.csv", "id,title,body\n1,Mira Holt left.,She flew to Oslo.\n2,,Cold.\n"),
+        ("a.csv", "id,title,body\n1,Mira Holt left.,She flew to Oslo.\n2,,It rained.\n"),
         (
             "a.jsonl",
             '{"id": "1", "title": "Mira Holt left.", "body": "She flew to Oslo."}\n'
-            '{"id": "2", "body": "Cold."}\n',
+            '{"id": "2", "body": "It rained."}\n',
         ),
     ],
 )
@@ -72,7 +72,7 @@ def test_every_field_that_is_named_is_tagged(name, content, tagged):
         ("1", "title", "Mira Holt left."),
         ("1", "body", "She flew to Oslo."),
         ("2", "title", ""),
-        ("2", "body", "Cold."),
+        ("2", "body", "It rained."),
     ]
 
 
@@ -101,8 +101,8 @@ def test_a_deeply_nested_record_is_one_bad_record(depth, tagged):
 
 
 def test_suffixes_in_capitals(tagged):
-    _, (record,) = tagged("X.CSV.GZ", gzip.compress(b"id,text\n7,Cold.\n"))
-    assert record == {"id": "7", "text": "Cold.", "spans": []}
+    _, (record,) = tagged("X.CSV.GZ", gzip.compress(b"id,text\n7,It rained.\n"))
+    assert record == {"id": "7", "text": "It rained.", "spans": []}
 
 
 def test_the_lines_before_the_cut_in_a_gzip_file_are_tagged(tagged):

@@ -175,9 +175,9 @@ def test_evaluate(ner, tmp_path):
 def test_add_labels_keeps_what_was_learnt():
     model = SequenceTagger.load("ner", precision="float32")
     text = "Angela Merkel met Siemens in Oslo."
-    before = str(model.tag(text))
-    model.add_labels(["DATE", "PER"])
-    assert len(model.tagset.tags) == 21 and str(model.tag(text)) == before
+    before, types = str(model.tag(text)), list(model.label_names)
+    model.add_labels(["DRUG", "PER"])
+    assert model.label_names == [*types, "DRUG"] and str(model.tag(text)) == before
 
 
 def test_a_dictionary_of_tags_is_reduced_to_its_types():

@@ -215,8 +215,8 @@ def test_cross_validation_cannot_be_memorised():
     assert folds.result.main_score < 0.7 and len(folds.scores) == 3 and folds.spread > 0
 
 
-@pytest.mark.parametrize("cuts", [True, False])
-def test_a_model_records_the_tokenization_of_its_data(cuts, tmp_path):
+@pytest.mark.parametrize(("cuts", "known"), [(True, []), (False, []), (True, ["PER", "LOC"])])
+def test_a_model_records_the_tokenization_of_its_data(cuts, known, tmp_path):
     text = "An Oslo-based firm hired well-known Anne-Marie."
     spans = [[3, 7, "LOC"]] * cuts + [[36, 46, "PER"]]
     (tmp_path / "a.jsonl").write_text(json.dumps({"text": text, "label": spans}))
@@ -226,6 +226,7 @@ def test_a_model_records_the_tokenization_of_its_data(cuts, tmp_path):
         Dictionary(items=re.findall(r"\w+|-", text) + ["Anne-Marie"]),
     )
     model = builders.tagger(OneHotEmbeddings(vocabulary), ("PER", "LOC"))
+    model.facts.trained_labels = known
     ModelTrainer(model, Corpus(sentences * 16, [], [])).train(tmp_path, 0.02, max_epochs=8)
     loaded = SequenceTagger.load(tmp_path)
     assert loaded.tokenization == ("split-hyphens" if cuts else "conll")

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from stackner import CorpusError, RegexpTagger, Rules, Sentence, load
+from stackner.cli import main
 from stackner.rules import FINDERS, patterns
 
 
@@ -163,6 +164,7 @@ def test_files(tmp_path, name, content):
         ("a.csv", "text,label\n,LOC\n", "line 2: a rule needs"),
         ("a.csv", "Oslo,LOC\nAcme, Inc.,ORG\n", "line 2: it has 3 columns"),
         ("a.csv", "regex,label\nT-(,T\n", "line 2: 'T-\\(' is not a regular"),
+        ("a.csv", "LOC,Oslo\nLOC,Rome\n", "has more labels than names"),
         ("a.csv", "text,label\n", "holds no rules"),
         ("a.jsonl", '\n{"label": "T", "pattern": [{"LOWER": "a"}]}', "line 2: spaCy's token"),
         ("a.jsonl", '{"label": "T", "pattern": "T-\\\\d+"}', "line 1: .* under `regex`"),
@@ -233,3 +235,9 @@ def test_every_match_becomes_a_span():
                 assert start <= span.start < span.end <= end and span.tag == label
                 if not set(text) & set("<&\u200b"):  # a span leaves out markup at its edges
                     assert (span.start, span.end) == (start, end), text
+
+
+def test_the_command_line_scores_a_model_with_rules(tmp_path, capsys):
+    (gold := tmp_path / "gold.conll").write_text("write O\nto O\na@example.org B-EMAIL\n")
+    assert main(["evaluate", str(gold), "--find", "EMAIL"]) == 0
+    assert re.search(r"EMAIL +1.0000 +1.0000", capsys.readouterr().out)

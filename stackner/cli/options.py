@@ -45,7 +45,7 @@ def add_rules(parser: argparse.ArgumentParser) -> None:
         default=[],
         type=Path,
         metavar="FILE",
-        help="names and patterns that always match, as CSV or JSONL; with -m none, only these",
+        help="names and patterns that always match, as CSV or JSONL; `tag -m none` uses only these",
     )
     parser.add_argument(
         "--find",

@@ -15,6 +15,7 @@ def register(commands: Any) -> None:
     parser = shared.command(commands, "evaluate", "score a model on annotated data", evaluate)
     parser.add_argument("file", type=Path, metavar="FILE")
     shared.add_model(parser)
+    shared.add_rules(parser)
     add_annotations(parser)
     parser.add_argument("--errors", type=Path, metavar="PAGE", help="write the mistakes as HTML")
     parser.add_argument("--predictions", type=Path, metavar="FILE", help="write gold and predicted")
@@ -34,7 +35,7 @@ def evaluate(options: argparse.Namespace) -> None:
     from stackner.models import Classifier
 
     for output in (options.errors, options.predictions):
-        refuse_overwriting(output, options.file, model=options.model)
+        refuse_overwriting(output, options.file, *options.rules, model=options.model)
     model = Classifier.load(options.model, options.device, options.precision)
     options.label_type = options.label_type or model.label_type
     result = model.evaluate(
@@ -43,6 +44,7 @@ def evaluate(options: argparse.Namespace) -> None:
         options.predictions,
         by_document=options.by_document,
         threshold=options.threshold,
+        rules=shared.load_rules(options),
     )
     print(f"{result}\n\n{result.errors.confusion_table()}")
     if options.errors:

@@ -13,6 +13,7 @@ from stackner.data.batch import as_sentences, as_texts
 from stackner.data.context import documents_of
 from stackner.data.corpus import require_layer
 from stackner.data.streams import windows
+from stackner.errors import CorpusError
 from stackner.evaluation.metrics import Result, Scores, micro_f1
 from stackner.files import PathLike, writing_text
 from stackner.models.lazy_network import default_device
@@ -179,16 +180,19 @@ class Classifier(TunedModel):
         rules: "Rules | None" = None,
         embedding_storage_mode: str = "none",
         num_workers: int | None = None,
+        gold_label_dictionary: Any = None,
+        main_evaluation_metric: tuple[str, str] = ("micro avg", "f1-score"),
     ) -> Result:
         """Score predictions against a layer of gold labels, which is left as it is.
 
         `out_path` receives gold and prediction side by side. With `by_document`, the documents
-        that the corpus marks are read as `tag` reads a text. The last two arguments are Flair's,
-        and change nothing.
+        that the corpus marks are read as `tag` reads a text. The last four arguments are Flair's.
+        `main_evaluation_metric` picks `main_score` from the report, and the others change nothing.
         """
         self._check_rules(rules)
         checked = [sentence for sentence in as_sentences(sentences) if sentence.words]
         require_layer(checked, gold_label_type)
+        self._check_kind_of_labels(checked, gold_label_type)
         predictor = self._predictor()
         scores: list[dict[TokenSpan, float]] = []
         documents = documents_of(checked) if by_document else [[each] for each in checked]
@@ -205,7 +209,26 @@ class Classifier(TunedModel):
         if out_path is not None:
             with writing_text(out_path) as out:
                 out.writelines(map(self._side_by_side, checked, gold, predicted))
-        return self.compare(checked, gold, predicted, scores)
+        result = self.compare(checked, gold, predicted, scores)
+        if report := result.classification_report:
+            row, measure = main_evaluation_metric
+            if measure not in report.get(row, ()):
+                raise ValueError(
+                    f"main_evaluation_metric is one of {', '.join(report)}, and precision, recall "
+                    f"or f1-score, not {main_evaluation_metric}."
+                )
+            result.main_score = report[row][measure]
+        return result
+
+    def _check_kind_of_labels(self, sentences: list[Sentence], layer: str) -> None:
+        """A tagger sees no gold in classes, nor a classifier in spans, so a score means nothing."""
+        are_inner = {place is not None for s in sentences for place in s.layers.get(layer, ())}
+        if are_inner and self.splits_sentences not in are_inner:
+            kinds = ("whole texts", "spans or tokens")
+            raise CorpusError(
+                f"The layer {layer!r} labels {kinds[not self.splits_sentences]}, and this model "
+                f"labels {kinds[self.splits_sentences]}. Choose another model or layer."
+            )
 
     def compare(
         self,

@@ -11,9 +11,9 @@ from stackner.errors import CorpusError
 from stackner.files import JSON_SUFFIXES, PathLike, open_text, plain_suffix
 from stackner.text.normalize import normalize
 
-_TERM = ("text", "term", "name", "phrase", "pattern")
+_TERM = ("text", "term", "name", "phrase", "pattern", "entity")
 _REGEX = ("regex", "regexp")
-_LABEL = ("label", "type", "tag", "category")
+_LABEL = ("label", "type", "tag", "category", "entity_type", "class")
 _LIKE_REGEX = re.compile(r"\\[bdswDSW.]|[\])][{+*]|\(\?")
 
 
@@ -67,6 +67,7 @@ def _cells(stream: IO[str], path: PathLike) -> _Fields:
     width = len(table.header) or 2
     named = [table.column(*wanted) for wanted in (_TERM, _REGEX, _LABEL)]
     term, expression, label = named if table.header else (0, None, 1)
+    terms, labels = set(), set()
     for line, row in table.rows():
         if not "".join(row).strip():
             continue
@@ -78,4 +79,11 @@ def _cells(stream: IO[str], path: PathLike) -> _Fields:
         cells = [
             row[at] if at is not None and at < len(row) else "" for at in (term, expression, label)
         ]
+        terms.add(cells[0])
+        labels.add(cells[2])
         yield line, cells[0].strip(), cells[1].strip(), cells[2]
+    if not table.header and len(labels) > len(terms):
+        raise CorpusError(
+            f"{path} has more labels than names, so its columns may be swapped. Head them `text` "
+            "and `label`, in whichever order they stand."
+        )

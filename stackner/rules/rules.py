@@ -123,9 +123,18 @@ class Rules:
         return map(self.tag, as_texts(texts))
 
     def predict(
-        self, sentences: Sentence | Iterable[Sentence], label_name: str | None = None
+        self,
+        sentences: Sentence | Iterable[Sentence],
+        label_name: str | None = None,
+        *,
+        mini_batch_size: int | None = None,
+        verbose: bool = False,
+        threshold: float = 0.0,
     ) -> None:
-        """Label sentences in place, replacing the layer `label_name` (by default, `ner`)."""
+        """Label sentences in place, replacing the layer `label_name` (by default, `ner`).
+
+        The other arguments change nothing. They let rules stand in for a model.
+        """
         for sentence in as_sentences(sentences):
             _write(sentence, self.mark_sentence(sentence), label_name or self.label_type)
 

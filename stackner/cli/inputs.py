@@ -67,7 +67,7 @@ def add_layout(parser: argparse.ArgumentParser) -> None:
 class Inputs:
     """A bad record is reported and counted, and reading goes on.
 
-    `for_masking` keeps a JSON record whose text is null, and makes wrapped prose one text, so
+    `for_masking` keeps a JSON record whose text is null, and makes a plain file one record, so
     that a name has one placeholder throughout.
     """
 

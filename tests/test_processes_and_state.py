@@ -3,6 +3,7 @@
 import copy
 import multiprocessing
 import pickle
+import re
 import subprocess
 import sys
 import threading
@@ -24,15 +25,17 @@ from stackner import (
     TextClassifier,
 )
 from stackner.runtime.products import has_int8
+from stackner.runtime.threads import calling_torch
 
 FORKING = """
 import multiprocessing, sys, stackner
 {before}
 def work(_):
     return [len(list(model.pipe(["Mira Holt left Oslo."] * 300))) for model in models]
-{warm}
-with multiprocessing.get_context("fork").Pool(2) as pool:
-    assert pool.map_async(work, range(2)).get(60) == [work(0)] * 2
+for _ in range(4):  # a fork straight after a call races with the end of its threads
+    {warm}
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        assert pool.map_async(work, range(2)).get(60) == [work(0)] * 2
 """
 WITH_TORCH = f"""
 import torch
@@ -51,6 +54,22 @@ models = [stackner.load("ner"), stackner.load("{ROOT}/tests/format-1/classifier.
 def test_a_forked_worker_can_tag(before, warm, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     subprocess.run([sys.executable, "-c", FORKING.format(before=before, warm=warm)], check=True)
+
+
+def test_a_forked_process_keeps_torchs_libraries_to_one_thread_while_it_calls_them(monkeypatch):
+    def counts():
+        return set(re.findall(r"_get_max_threads\(\) : (\d+)", torch.__config__.parallel_info()))
+
+    monkeypatch.setattr("stackner.runtime.threads._FIRST_PROCESS", -1)
+    usual = torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        before = counts()
+        with calling_torch():
+            assert counts() <= {"1"}
+        assert counts() == before
+    finally:
+        torch.set_num_threads(usual)
 
 
 def test_the_slim_install_tags_saves_and_says_what_needs_torch(tmp_path):

@@ -1,9 +1,12 @@
 """Whole jobs on separate cores, which scales far better than splitting small matrix products."""
 
+import ctypes
 import functools
 import os
 import sys
 import threading
+import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -15,6 +18,8 @@ Result = TypeVar("Result")
 _this_thread = threading.local()
 _FIRST_PROCESS = os.getpid()
 _most_workers: int | None = None
+_joined_workers: deque[int] = deque(maxlen=256)
+_LONGEST_WAIT_SECONDS = 5
 
 
 def limit_workers(count: int) -> None:
@@ -68,8 +73,27 @@ def results_of_threads(
             return function(item)
 
     # A pool per call leaves no threads behind for a fork or an exit to trip over.
-    with ThreadPoolExecutor(workers) as pool:
-        yield from pool.map(work, items)
+    ids: list[int] = []
+    try:
+        with ThreadPoolExecutor(workers, "", lambda: ids.append(threading.get_native_id())) as pool:
+            yield from pool.map(work, items)
+    finally:
+        _joined_workers.extend(ids)
+
+
+def _let_workers_end() -> None:
+    """A joined thread has yet to run its libraries' clean-up. MKL's takes a lock, which a fork at
+    that moment would leave held for ever in the child.
+    """
+    deadline = time.monotonic() + _LONGEST_WAIT_SECONDS  # a new thread may have taken an old id
+    while _joined_workers:
+        task = f"/proc/self/task/{_joined_workers.pop()}"
+        while os.path.exists(task) and time.monotonic() < deadline:
+            time.sleep(0.001)
+
+
+if sys.platform == "linux":
+    os.register_at_fork(before=_let_workers_end)
 
 
 @contextmanager
@@ -88,6 +112,8 @@ def calling_torch() -> Iterator[None]:
             if _is_worker() or _most_workers == 1 or os.getpid() != _FIRST_PROCESS:
                 torch.get_num_threads()  # it sets a thread's count on first use, undoing ours
                 stack.enter_context(_openmp().limit(limits=1))  # for this thread alone
+                if limit_mkl := _mkl_limiter():  # torch gives MKL a count of its own
+                    stack.callback(limit_mkl, limit_mkl(1))
         yield
 
 
@@ -100,3 +126,9 @@ def _openmp() -> Any:
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="openmp")
+
+
+@functools.cache
+def _mkl_limiter() -> Callable[[int], int] | None:
+    """It sets this thread's count and returns the last. threadpoolctl misses a linked-in MKL."""
+    return getattr(ctypes.CDLL(sys.modules["torch"]._C.__file__), "MKL_Set_Num_Threads_Local", None)

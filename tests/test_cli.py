@@ -192,7 +192,8 @@ def test_a_closed_pipe_and_ctrl_c_end_cleanly(is_interrupted, status, tmp_path):
 )
 def test_train_then_evaluate(train, test, tmp_path, capsys):
     train, test, model = str(SAMPLES / train), str(SAMPLES / test), str(tmp_path / "model")
-    assert main(["train", "--train", train, "--test", test, "-o", model, "--epochs", "12"]) == 0
+    command = ["train", "--train", train, "--test", test, "-o", model]
+    assert main([*command, "--epochs", "12", "--folds", "2"]) == 0
     out, err = capsys.readouterr()
     assert "sentences" in err and "Memorising baseline" in out
     assert (tmp_path / "model" / "curves.svg").read_text().count("<polyline") == 3

@@ -25,7 +25,7 @@ from stackner.cli import main
 from stackner.data.batch import Batch
 from stackner.data.context import link_sentences
 from stackner.nn.backend import has_int8
-from stackner.runtime.chain import best_paths
+from stackner.runtime.chain import Chain
 
 FOLDER = Path(__file__).parent / "flair"
 TAGGER = FOLDER / "0.15.1" / "tagger.pt"
@@ -63,7 +63,7 @@ def test_same_results_as_flair(file, converted, tmp_path):
                 case["tag_scores"], abs=1e-4
             )
         batch = Batch([sentence])
-        path = best_paths(tagger(batch).detach().numpy(), batch.lengths, transitions)
+        path = Chain(transitions).decode(tagger(batch).detach().numpy(), batch.lengths).path
         tags = [tagger.tagset.tags[index] for index in path]
         assert tags == case.get("tags", tags)  # not every file records them
         vectors = tagger.embeddings(batch)

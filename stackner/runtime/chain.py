@@ -130,10 +130,6 @@ class Chain:
         return decoded, tables, _decode(*moves, self._slots, emissions, lengths, tables, decoded)
 
 
-def best_paths(emissions: np.ndarray, lengths: np.ndarray, transitions: np.ndarray) -> np.ndarray:
-    return Chain(transitions).decode(emissions, lengths).path
-
-
 def posterior(emissions: np.ndarray, lengths: np.ndarray, transitions: np.ndarray) -> Posterior:
     return Chain(transitions).posterior(emissions, lengths)
 

@@ -36,7 +36,6 @@ Doubles1 = Annotated[np.ndarray, np.float64, 1]
 Doubles2 = Annotated[np.ndarray, np.float64, 2]
 Ints1 = Annotated[np.ndarray, np.int64, 1]
 Ints2 = Annotated[np.ndarray, np.int64, 2]
-Bytes1 = Annotated[np.ndarray, np.uint8, 1]
 Bytes2 = Annotated[np.ndarray, np.uint8, 2]
 
 KERNELS: list["Kernel[..., Any]"] = []

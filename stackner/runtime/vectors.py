@@ -12,10 +12,6 @@ import numpy as np
 Vector = Any
 FLOATS, DOUBLES = 16, 8  # in a vector
 
-# Once it has freed a block this large, glibc keeps a batch's arrays for the next batch. Until then
-# it hands them back to the system each time, and the page faults cost a sixth of tagging's time.
-np.empty(24_000_000, np.uint8)
-
 
 def larger(first: Vector, second: Vector) -> Vector:
     """Of each pair; `second` where `first` is NaN."""

@@ -24,8 +24,8 @@ from stackner import (
 from stackner.cli import main
 from stackner.data.batch import Batch
 from stackner.data.context import link_sentences
-from stackner.nn.backend import has_int8
 from stackner.runtime.chain import Chain
+from stackner.runtime.products import has_int8
 
 FOLDER = Path(__file__).parent / "flair"
 TAGGER = FOLDER / "0.15.1" / "tagger.pt"

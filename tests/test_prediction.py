@@ -9,7 +9,14 @@ import pytest
 import torch
 from builders import opinionated_tagger, predictions, random_sentences
 
-from stackner import CorpusError, Dictionary, Sentence, SequenceTagger, StacknerError
+from stackner import (
+    CorpusError,
+    Dictionary,
+    OneHotEmbeddings,
+    Sentence,
+    SequenceTagger,
+    StacknerError,
+)
 from stackner.data.batch import Batch, group_by_size
 from stackner.data.imported_tags import IMPORTED_TAGSETS
 from stackner.data.tagset import TagSet
@@ -264,3 +271,18 @@ def test_overlapping_gold_spans_all_count(ner, tmp_path):
         span.add_label("ner", label)
     result = ner.evaluate([sentence], "ner", out_path=tmp_path / "out")
     assert result.classification_report["micro avg"]["support"] == 2 and result.main_score < 1
+
+
+def test_other_mentions_in_its_text_sway_a_doubtful_name():
+    words = OneHotEmbeddings(Dictionary(items=["Holt", "HOLT"]), embedding_length=5)
+    plain = {"use_rnn": False, "use_crf": False, "reproject_embeddings": False}
+    tagger = builders.tagger(words, ("PER", "LOC"), tag_format="BIO", document_memory=4.0, **plain)
+    assert tagger.tagset.tags == ["O", "B-PER", "I-PER", "B-LOC", "I-LOC"]
+    scores = torch.tensor([[20.0, 0, 0, 0, 0], [0, 20, 0, 0, 0], [0, 5, 0, 6, 0]])
+    words.table.load_state_dict({"weight": scores})
+    tagger.output.load_state_dict({"weight": torch.eye(5), "bias": torch.zeros(5)})
+    together, stranger = tagger.pipe(["Holt left. HOLT won.", "HOLT won. Nobody left."])
+    assert [span.tag for span in together.get_spans()] == ["PER", "PER"]
+    assert [span.tag for span in stranger.get_spans()] == ["LOC"]
+    tagger.document_memory = 0.0
+    assert [span.tag for span in tagger.tag(together.text).get_spans()] == ["PER", "LOC"]

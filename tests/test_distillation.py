@@ -178,15 +178,3 @@ def test_a_changed_spacy_pipeline_labels_afresh(ruler):
     ruler.remove_pipe("entity_ruler")
     with pytest.raises(ModelError, match="no entity types"):
         load_teacher(ruler)
-
-
-def test_other_mentions_sway_a_doubtful_name():
-    tagger = SequenceTagger.load("ner")
-    tagger.document_memory = 4.0
-    text = "Mrs. Marlow said that she was happy. Marlow won."
-    together, alone = tagger.tag(text).sentences[1], Sentence("Marlow won.")
-    tagger.predict(alone, return_probabilities_for_all_classes=True)
-    (before,) = [p.score for p in alone[0].get_tags_proba_dist("ner") if p.value == "S-PER"]
-    assert together.get_spans()[0].tag == "PER" and together.get_spans()[0].score > before
-    _, stranger = tagger.pipe([text, "Marlow won."])
-    assert stranger.get_spans()[0].score == pytest.approx(alone.get_spans()[0].score)

@@ -67,7 +67,7 @@ def test_resuming_another_run_is_refused(change, corpus, tmp_path):
 
 def test_the_command_resumes_though_the_commonest_label_has_changed(corpus, tmp_path):
     command = ["train", "--train", f"{tmp_path}/train.conll", "--dev", f"{SAMPLES}/ner/dev.txt"]
-    command += ["-o", str(tmp_path / "out"), "--resume", "--epochs"]
+    command += ["-o", str(tmp_path / "out"), "--folds", "0", "--resume", "--epochs"]
     write_sentences(corpus.train, tmp_path / "train.conll")
     assert main([*command, "6"]) == 0
     before = SequenceTagger.load(tmp_path / "out").evaluate(corpus.dev, "ner").main_score

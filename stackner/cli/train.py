@@ -10,7 +10,6 @@ from stackner.cli.annotations import add_annotations, read_annotations
 from stackner.cli.inputs import Inputs, add_layout
 from stackner.data import Corpus, Sentence
 from stackner.data.checks import describe_corpus
-from stackner.extras import require_torch
 
 _MULTILINGUAL = "google-bert/bert-base-multilingual-cased"
 # English text of any kind has over 80% of its words among the commonest; Spanish has 40%.
@@ -68,7 +67,6 @@ def _add_training(parser: argparse.ArgumentParser, is_gold_required: bool) -> No
 
 def model_maker(options: argparse.Namespace, corpus: Corpus, teacher: Any = None) -> Any:
     """From training sentences to the new model that the options ask for."""
-    require_torch("Training")
     import torch
 
     from stackner.trainers import defaults
@@ -114,7 +112,6 @@ def _trainer(options: argparse.Namespace, corpus: Corpus, start: Any, teacher: A
 
 
 def _starting_model(options: argparse.Namespace) -> Any:
-    require_torch("Training")
     if options.model is None:
         return None
     from stackner.models import Classifier

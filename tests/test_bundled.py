@@ -6,7 +6,7 @@ import pytest
 
 from stackner import CONLL_03, Classifier, LanguageModel, SequenceTagger, read_sentences
 from stackner.cli import main
-from stackner.nn.backend import has_int8
+from stackner.runtime.products import has_int8
 from stackner.storage.bundled import bundled_files
 
 

@@ -30,10 +30,9 @@ def run(*arguments, **variables):
     return subprocess.check_output(command, env=environment, text=True, timeout=200).strip()
 
 
-@pytest.mark.parametrize(("is_rough", "error"), [(False, 3e-6), (True, 7e-4)])
-def test_tanh(is_rough, error):
+def test_tanh():
     x = np.linspace(-30, 30, 100_001, dtype=np.float32)
-    assert np.abs(lstm.tanh(x, is_rough) - np.tanh(x)).max() < error
+    assert np.abs(lstm.tanh(x) - np.tanh(x)).max() < 3e-6
 
 
 @pytest.mark.parametrize(("rows", "inputs"), [(1, 3), (2, 16), (9, 301), (200, 17), (7, 3001)])

@@ -5,8 +5,6 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from stackner.runtime.products import has_int8 as has_int8
-
 Multiply = Callable[[Tensor], Tensor]
 
 

@@ -169,7 +169,7 @@ def _backward(
                     candidate = load(gates, at, unit + 2 * units)
                     exit_ = load(gates, at, unit + 3 * units)
                     before = load(tape.earlier_cells, at, unit)
-                    squashed = tanh(next_cell(entry, forget, candidate, before), True)
+                    squashed = tanh(next_cell(entry, forget, candidate, before))
                     of_state = load(from_above, at, unit) + load(of_states, row, unit)
                     of_cell = load(of_cells, row, unit) + of_state * exit_ * (
                         one - squashed * squashed

@@ -10,7 +10,6 @@ import numpy as np
 
 from stackner.runtime.jit import Floats2, Ints1, helper, kernel
 from stackner.runtime.products import (
-    INT8,
     PANELS_AT_ONCE,
     ROWS_AT_ONCE,
     Affine,
@@ -99,17 +98,11 @@ _NO_INPUTS = Inputs(_NO_MATRIX, _EMPTY, _EMPTY, Operands.room(_NO_MATRIX, 0))
 
 
 @helper
-def _scaled_tanh(x: Vector, scale: np.float32, is_rough: bool) -> Vector:
-    """`scale * tanh(scale * x)`, as a ratio of polynomials.
-
-    It is within 3e-6 or, at half the cost, within 7e-4: a sixth of the rounding of an int8 state.
-    """
-    limit, s = (F(4.14496) if is_rough else F(7)) / scale, scale * scale
+def _scaled_tanh(x: Vector, scale: np.float32) -> Vector:
+    """`scale * tanh(scale * x)`, as a ratio of polynomials that is within 3e-6."""
+    limit, s = F(7) / scale, scale * scale
     x = smaller(larger(x, -limit), limit)
     z = x * x
-    if is_rough:
-        above = F(13.519087) * z + F(174.025018) / s
-        return x * above / ((z + F(70.711121) / s) * z + F(174.440480) / s / s)
     above = (F(3.92996047e-06) * s * s * s * s * z + F(0.00227697811) * s * s * s) * z
     above = (above + F(0.123021709) * s * s) * z + F(0.999995687) * s
     below = (F(0.000142349659) * s * s * s * z + F(0.0210721297) * s * s) * z
@@ -117,13 +110,13 @@ def _scaled_tanh(x: Vector, scale: np.float32, is_rough: bool) -> Vector:
 
 
 @helper
-def tanh(x: Vector, is_rough: bool) -> Vector:
-    return _scaled_tanh(x, F(1), is_rough)
+def tanh(x: Vector) -> Vector:
+    return _scaled_tanh(x, F(1))
 
 
 @helper
-def _sigmoid(x: Vector, is_rough: bool) -> Vector:
-    return F(0.5) + _scaled_tanh(x, F(0.5), is_rough)
+def _sigmoid(x: Vector) -> Vector:
+    return F(0.5) + _scaled_tanh(x, F(0.5))
 
 
 @helper
@@ -132,7 +125,7 @@ def next_cell(entry: Vector, forget: Vector, candidate: Vector, cell: Vector) ->
 
 
 def _recur_in_numpy(matrix: Matrix, run: Run, inputs: Inputs, *_: object) -> None:
-    product, units, is_rough = numpy_product(matrix), run.cells.shape[1], matrix.kind == INT8
+    product, units = numpy_product(matrix), run.cells.shape[1]
     table = (
         inputs.bias + numpy_product(inputs.matrix)(inputs.rows) if len(inputs.rows) else run.table
     )
@@ -143,10 +136,10 @@ def _recur_in_numpy(matrix: Matrix, run: Run, inputs: Inputs, *_: object) -> Non
             positions = run.firsts[group] + step * run.stride
             sums = table[run.entries[positions]] + product(run.hidden[group])
             sums = sums.reshape(count, 4, units).swapaxes(0, 1)
-            entry, forget, exit_ = _sigmoid(sums[[0, 1, 3]], is_rough)
-            candidate = tanh(sums[2], is_rough)
+            entry, forget, exit_ = _sigmoid(sums[[0, 1, 3]])
+            candidate = tanh(sums[2])
             run.cells[group] = cells = next_cell(entry, forget, candidate, run.cells[group])
-            run.hidden[group] = hidden = exit_ * tanh(cells, is_rough)
+            run.hidden[group] = hidden = exit_ * tanh(cells)
             targets = run.targets[positions]
             run.out[targets[targets >= 0]] = hidden[targets >= 0]
 
@@ -165,15 +158,14 @@ def _advance(
     step: int,
     unit: int,
     sums: np.ndarray,
-    is_rough: bool,
 ) -> None:
     """Step 16 units of `count` sequences, given the `[count, 4 x 16]` sums of their gates."""
     hidden, cells, units = run.hidden, run.cells, run.cells.shape[1]
     for row in range(count):
-        entry = _sigmoid(load(sums, row, 0), is_rough)
-        forget = _sigmoid(load(sums, row, FLOATS), is_rough)
-        candidate = tanh(load(sums, row, 2 * FLOATS), is_rough)
-        exit_ = _sigmoid(load(sums, row, 3 * FLOATS), is_rough)
+        entry = _sigmoid(load(sums, row, 0))
+        forget = _sigmoid(load(sums, row, FLOATS))
+        candidate = tanh(load(sums, row, 2 * FLOATS))
+        exit_ = _sigmoid(load(sums, row, 3 * FLOATS))
         cell = load(cells, first + row, unit)
         if len(tape.gates):
             position = run.firsts[first + row] + step * run.stride
@@ -187,7 +179,7 @@ def _advance(
         store(hidden, first + row, unit, exit_)
     # A loop of its own lets the CPU overlap these long chains of dependent operations.
     for row in range(first, first + count):
-        store(hidden, row, unit, load(hidden, row, unit) * tanh(load(cells, row, unit), is_rough))
+        store(hidden, row, unit, load(hidden, row, unit) * tanh(load(cells, row, unit)))
 
 
 @helper
@@ -238,7 +230,7 @@ def _recur(
                 multiply(
                     now, operands, scales, count, run.table, entries, panel, 4, panels, sums, 0
                 )
-                _advance(run, tape, first, count, step, FLOATS * panel, sums, matrix.kind == INT8)
+                _advance(run, tape, first, count, step, FLOATS * panel, sums)
             for row in range(first, first + count):
                 target = run.targets[run.firsts[row] + step * run.stride]
                 for unit in range(0, FLOATS * panels if target >= 0 else 0, FLOATS):

@@ -4,7 +4,6 @@ usage: base.py WORK_FOLDER [words|language-models]
 """
 
 import json
-import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -73,16 +72,8 @@ def train_words(work: Path) -> None:
     features = on_device(np.load(work / "word-features.npz")["features"]) / 6
     tasks = {"fine": fine_tags(work), "ontonotes": ONTONOTES, "upos": UPOS}
     student = Student(LearntVectors(features), tasks)
-    steps = int(os.environ.get("BASE_STEPS", 5000))
-    distil(
-        student,
-        *open_sources(work, "all"),
-        load_vocabulary(work),
-        steps,
-        work / "base.pt",
-        float(os.environ.get("RATE", 0.004)),
-        0.05,
-    )
+    sources, dev = open_sources(work, "all")
+    distil(student, sources, dev, load_vocabulary(work), 5000, work / "base.pt", 0.004, 0.05)
     with torch.no_grad():
         vectors = student.words(torch.arange(len(features), device=DEVICE))
     np.save(work / "words.npy", (vectors / STEP).round().clamp(-127, 127).char().cpu().numpy())
@@ -90,7 +81,7 @@ def train_words(work: Path) -> None:
 
 def train_language_models(work: Path) -> None:
     """Both directions at once, on runs of 256 characters that start with a sentence."""
-    (formal, informal, *_), (dev,) = open_sources(work, "all")
+    (formal, informal, *_), (dev,) = open_sources(work, "ontonotes")
     texts = [joined([formal[0], informal[0], informal[0]]), dev]
     train, held_out = (Batches(text, Vocabulary([])) for text in texts)
     models = nn.ModuleList(CharacterModel(LANGUAGE_MODEL_UNITS) for _ in range(2)).to(DEVICE)

@@ -26,11 +26,8 @@ def optimizers_for(network: nn.Module, rate: float) -> list[torch.optim.Optimize
     hidden = [
         named.pop(name)
         for name in list(named)
-        if not os.environ.get("NO_MUON")
         if "weight_hh" in name or "weight_ih" in name or name == "reprojection.weight"
     ]
-    if not hidden:
-        return [adam(named.values(), rate)]
     muon = torch.optim.Muon(hidden, rate, 0.02, adjust_lr_fn="match_rms_adamw")
     return [muon, adam(named.values(), rate)]
 

@@ -116,8 +116,9 @@ def unlabelled(data: Path, work: Path, nltk_data: Path) -> dict[str, Text]:
 
 
 def main(data: Path, work: Path, nltk_data: Path) -> None:
-    texts, (conll, informal) = unlabelled(data, work, nltk_data), gold_texts(data)
+    conll, informal = gold_texts(data)
     teacher = trained_teacher(data, work, conll, informal)
+    texts = unlabelled(data, work, nltk_data)
 
     def labelled(part: str) -> Text:
         if part == "conll":

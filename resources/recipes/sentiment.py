@@ -4,7 +4,6 @@ usage: sentiment.py DATA_FOLDER WORK_FOLDER NLTK_DATA_FOLDER
 """
 
 import json
-import os
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -61,14 +60,10 @@ class Student(nn.Module):
 
 
 def labelled_text(data: Path, work: Path, nltk_data: Path) -> Text:
-    gold = gold_opinions(data, work, nltk_data)
-    unlabelled = unlabelled_opinions(data, work, nltk_data, gold)
-    written = templated(work, round(300_000 * SCALE), 1)
+    gold = remembered(work / "graded.npz", lambda: gold_opinions(data, work, nltk_data))
     torch.manual_seed(0)
-    teacher, targets = (
-        Teacher(work),
-        on_device(_MEANINGS).float()[on_device(gold.labels["grade"][:, 0]).long()],
-    )
+    teacher = Teacher(work)
+    targets = on_device(_MEANINGS).float()[on_device(gold.labels["grade"][:, 0]).long()]
 
     def loss(batch: Passages) -> Tensor:
         losses = nn.functional.cross_entropy(
@@ -81,6 +76,10 @@ def labelled_text(data: Path, work: Path, nltk_data: Path) -> Text:
     dev = add_labels(dev, Reader(dev, work), teacher.positivity)
     agrees = (dev.labels["positive"] > 127) == (dev.labels["grade"] > 2)
     print("The teacher's dev accuracy:", agrees[dev.edges[:-1], 0].mean())
+    unlabelled = remembered(
+        work / "ungraded.npz", lambda: unlabelled_opinions(data, work, nltk_data, gold)
+    )
+    written = remembered(work / "written.npz", lambda: templated(work, round(300_000 * SCALE), 1))
     written.labels = {"positive": np.array([3, 0, 127, 0, 252], np.uint8)[written.labels["grade"]]}
     text = joined([add_labels(unlabelled, Reader(unlabelled, work), teacher.positivity), written])
     words = common_words(text)
@@ -146,15 +145,7 @@ def main(data: Path, work: Path, nltk_data: Path) -> None:
         ]
         return round(np.concatenate(right).mean(), 4)
 
-    steps = int(os.environ.get("STEPS", 4000))
-    fit(
-        student,
-        optimizers_for(student, float(os.environ.get("RATE", 0.003))),
-        losses,
-        steps,
-        work / "sentiment.pt",
-        accuracy,
-    )
+    fit(student, optimizers_for(student, 0.003), losses, 4000, work / "sentiment.pt", accuracy)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,6 @@
 usage: taggers.py DATA_FOLDER WORK_FOLDER ner|ner-ontonotes|ner-fine|upos
 """
 
-import os
 import sys
 from pathlib import Path
 
@@ -55,17 +54,9 @@ def main(data: Path, work: Path, name: str) -> None:
     torch.manual_seed(0)
     student = Student(FrozenVectors(work), tasks)
     student.load_state_dict(torch.load(work / "base.pt", "cpu"), strict=False)
-    steps = int(os.environ.get("STEPS", _STEPS[name]))
     vocabulary, file = load_vocabulary(work), work / f"{name}.pt"
     distil(
-        student,
-        sources,
-        dev,
-        vocabulary,
-        steps,
-        file,
-        float(os.environ.get("RATE", 0.003)),
-        0.05 * (name == "ner-fine"),
+        student, sources, dev, vocabulary, _STEPS[name], file, 0.003, 0.05 * (name == "ner-fine")
     )
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from arrays import DEVICE
 from torch import Tensor, nn
 
 torch.backends.cuda.matmul.allow_tf32 = True
@@ -23,6 +24,8 @@ def adam(weights: Any, rate: float, decay: float = 0.01) -> torch.optim.Optimize
 def optimizers_for(network: nn.Module, rate: float) -> list[torch.optim.Optimizer]:
     """Muon for the matrices of hidden layers, and Adam for the rest."""
     named = {name: each for name, each in network.named_parameters() if each.requires_grad}
+    if DEVICE.type == "cpu":  # Muon works in bfloat16, which most CPUs are slow at
+        return [adam(named.values(), rate)]
     hidden = [
         named.pop(name)
         for name in list(named)

@@ -91,13 +91,14 @@ def rich_in_names(text: Text) -> Text:
     return text.sample((shares / 0.09).clip(0.15, 1))
 
 
-def unlabelled(data: Path, work: Path, nltk_data: Path) -> dict[str, Text]:
-    def news() -> Text:
-        text = tokenised([each for name in _NEWS for each in paragraphs(data, name)])
-        shuffled = [typed(line.split()) for line in paragraphs(data, "onebillion-heldout")]
-        shuffled += [typed(sentence.words) for sentence in sentences(data, *FEW_NERD)]
-        return rich_in_names(joined([text, tokenised(shuffled, split=False).alone()]))
+def news(data: Path) -> Text:
+    text = tokenised([each for name in _NEWS for each in paragraphs(data, name)])
+    shuffled = [typed(line.split()) for line in paragraphs(data, "onebillion-heldout")]
+    shuffled += [typed(sentence.words) for sentence in sentences(data, *FEW_NERD)]
+    return rich_in_names(joined([text, tokenised(shuffled, split=False).alone()]))
 
+
+def unlabelled(data: Path, work: Path, nltk_data: Path) -> dict[str, Text]:
     def social() -> Text:
         forum = (nltk_data / "corpora/webtext/overheard.txt").read_text(encoding="latin-1")
         prose = [*masc(nltk_data), *paragraphs(data, "reviews-imdb")[:3000]]
@@ -111,7 +112,7 @@ def unlabelled(data: Path, work: Path, nltk_data: Path) -> dict[str, Text]:
         texts = written_out("everyday.txt", round(160_000 * SCALE), Names(work, 2))
         return tokenised([typed(text.split()) for text in texts], split=False).alone()
 
-    makers = {"news": news, "social": social, "lines": lines}
+    makers = {"news": lambda: news(data), "social": social, "lines": lines}
     return {part: remembered(work / f"{part}.npz", make) for part, make in makers.items()}
 
 

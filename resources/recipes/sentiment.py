@@ -13,13 +13,14 @@ import numpy as np
 import torch
 from arrays import DEVICE, Text, joined, on_device, remembered
 from fitting import SCALE, fit, optimizers_for
-from sentiment_text import dev_set, gold_opinions, templated, unlabelled_opinions
+from sentiment_text import dev_set, gold_opinions, reports, reviews, templated
 from teachers import Encoder, Passages, Reader, add_labels, fine_tune
 from torch import Tensor, nn
 from vocabulary import Vocabulary, principal_components, spacy_view, word_counts
 
 WIDTH = UNITS = 128
-_WORDS, _TOKENS_A_STEP = 50_000, 24_576 if SCALE >= 1 else 512
+_WORDS = 50_000
+_TOKENS_A_STEP = 512 if SCALE < 1 else 24_576 if DEVICE.type == "cuda" else 4096
 # For the grades 0 to 4, the chances of negative, neutral and positive.
 _MEANINGS = [[1, 0, 0], [0.9, 0.1, 0], [0.03, 0.94, 0.03], [0, 0.1, 0.9], [0, 0, 1]]
 # Like names, these get no vector, so they cannot move a score.
@@ -59,6 +60,12 @@ class Student(nn.Module):
         return self.output(states.amax(1))[:, 0]
 
 
+def written_opinions(work: Path) -> Text:
+    text = remembered(work / "written.npz", lambda: templated(work, round(300_000 * SCALE), 1))
+    text.labels = {"positive": np.array([3, 0, 127, 0, 252], np.uint8)[text.labels["grade"]]}
+    return text
+
+
 def labelled_text(data: Path, work: Path, nltk_data: Path) -> Text:
     gold = remembered(work / "graded.npz", lambda: gold_opinions(data, work, nltk_data))
     torch.manual_seed(0)
@@ -77,11 +84,11 @@ def labelled_text(data: Path, work: Path, nltk_data: Path) -> Text:
     agrees = (dev.labels["positive"] > 127) == (dev.labels["grade"] > 2)
     print("The teacher's dev accuracy:", agrees[dev.edges[:-1], 0].mean())
     unlabelled = remembered(
-        work / "ungraded.npz", lambda: unlabelled_opinions(data, work, nltk_data, gold)
+        work / "ungraded.npz",
+        lambda: joined([reviews(data, nltk_data, gold), reports(data, work, nltk_data)]),
     )
-    written = remembered(work / "written.npz", lambda: templated(work, round(300_000 * SCALE), 1))
-    written.labels = {"positive": np.array([3, 0, 127, 0, 252], np.uint8)[written.labels["grade"]]}
-    text = joined([add_labels(unlabelled, Reader(unlabelled, work), teacher.positivity), written])
+    unlabelled = add_labels(unlabelled, Reader(unlabelled, work), teacher.positivity)
+    text = joined([unlabelled, written_opinions(work)])
     words = common_words(text)
     states = principal_components(teacher.encoder.words_alone(words, work, (8, 16, 24)), 96)
     vectors = torch.cat([states, spacy_view(words, work)[:, : WIDTH - 96] / 1.5], 1) / 2
@@ -119,20 +126,18 @@ def by_length(text: Text, rows: Tensor, seed: int) -> Iterator[tuple[np.ndarray,
         yield chosen, rows[on_device(text.edges[chosen])[:, None] + places]
 
 
-def main(data: Path, work: Path, nltk_data: Path) -> None:
-    text = remembered(work / "opinions.npz", lambda: labelled_text(data, work, nltk_data))
-    start, dev = np.load(work / "sentiment-words.npz"), dev_set(data)
-    vocabulary = Vocabulary(json.loads(start["words"].tobytes()))
+def train(
+    student: Student, words: list[str], text: Text, dev: Text, rate: float, file: Path
+) -> None:
+    vocabulary = Vocabulary(words)
     rows, dev_rows = (on_device(vocabulary.rows(t.words)[0][t.tokens]) for t in (text, dev))
     chances = text.labels["positive"][text.edges[:-1], 0].astype(np.float32) / 255
-    torch.manual_seed(0)
-    student = Student(on_device(start["vectors"]).float())
 
     def losses(seed: int) -> Iterator[tuple[Tensor, Tensor]]:
-        for chosen, words in by_length(text, rows, seed):
+        for chosen, batch in by_length(text, rows, seed):
             # A short text cannot spare a word.
-            is_hidden = torch.rand(words.shape, device=DEVICE) < 0.02 * (words.shape[1] > 10)
-            odds = student(words.masked_fill(is_hidden, len(vocabulary.words)))
+            is_hidden = torch.rand(batch.shape, device=DEVICE) < 0.02 * (batch.shape[1] > 10)
+            odds = student(batch.masked_fill(is_hidden, len(words)))
             loss = nn.functional.binary_cross_entropy_with_logits(odds, on_device(chances[chosen]))
             yield loss * (len(chosen) / 1000) ** 0.5, loss
 
@@ -140,12 +145,21 @@ def main(data: Path, work: Path, nltk_data: Path) -> None:
     def accuracy() -> float:
         is_positive = dev.labels["grade"][dev.edges[:-1], 0] > 2
         right = [
-            (student(words) > 0).cpu().numpy() == is_positive[chosen]
-            for chosen, words in by_length(dev, dev_rows, 0)
+            (student(batch) > 0).cpu().numpy() == is_positive[chosen]
+            for chosen, batch in by_length(dev, dev_rows, 0)
         ]
         return round(np.concatenate(right).mean(), 4)
 
-    fit(student, optimizers_for(student, 0.003), losses, 4000, work / "sentiment.pt", accuracy)
+    fit(student, optimizers_for(student, rate), losses, 4000, file, accuracy)
+
+
+def main(data: Path, work: Path, nltk_data: Path) -> None:
+    text = remembered(work / "opinions.npz", lambda: labelled_text(data, work, nltk_data))
+    start = np.load(work / "sentiment-words.npz")
+    torch.manual_seed(0)
+    student = Student(on_device(start["vectors"]).float())
+    words = json.loads(start["words"].tobytes())
+    train(student, words, text, dev_set(data), 0.003, work / "sentiment.pt")
 
 
 if __name__ == "__main__":

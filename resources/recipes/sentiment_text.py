@@ -84,15 +84,19 @@ def templated(work: Path, count: int, seed: int) -> Text:
     return graded((text[2:3].upper() + text[3:], 2 * "-0+".index(text[0])) for text in texts)
 
 
+def loaded_words(nltk_data: Path) -> set[str]:
+    """Those to which VADER's lexicon gives a clear polarity."""
+    lines = _lines(nltk_data / "sentiment/vader_lexicon/vader_lexicon.txt")
+    rows = (line.split("\t") for line in lines)
+    return {word for word, strength, *_ in rows if abs(float(strength)) >= 1}
+
+
 def gold_opinions(data: Path, work: Path, nltk_data: Path) -> Text:
     """With sentences of encyclopaedia and news that hold no loaded word, as neutral."""
     rng = random.Random(0)
     chosen = [pair for pair in phrases(data) if rng.random() < 0.6]
     chosen += [p for p in product_opinions(nltk_data / "corpora") if p[1] and rng.random() < 0.6]
-    lexicon = (
-        line.split("\t") for line in _lines(nltk_data / "sentiment/vader_lexicon/vader_lexicon.txt")
-    )
-    loaded = {word for word, strength, *_ in lexicon if abs(float(strength)) >= 1}
+    loaded = loaded_words(nltk_data)
     facts = tokenised(
         [t for name in ("wikipedia", "wikinews") for t in paragraphs(data, name)[::35]]
     )
@@ -123,7 +127,15 @@ def recombined(text: Text, count: int) -> Text:
     return Text(halves.words, halves.tokens, halves.glued, lengths, np.ones(count, bool))
 
 
-def unlabelled_opinions(data: Path, work: Path, nltk_data: Path, gold: Text) -> Text:
+def reports(data: Path, work: Path, nltk_data: Path) -> Text:
+    """Encyclopaedia, news, e-mail and talk, which mostly have no opinion."""
+    facts = [t for name in ("wikipedia", "wikinews") for t in paragraphs(data, name)[1::20]]
+    written = written_out("everyday.txt", round(30_000 * SCALE), Names(work, 5))
+    return joined([tokenised(facts + masc(nltk_data)), tokenised(written, split=False)]).alone()
+
+
+def reviews(data: Path, nltk_data: Path, gold: Text) -> Text:
+    """Of films and products, with tweets and phrases made from them."""
     rng = random.Random(0)
     films = tokenised(paragraphs(data, "reviews-imdb"))
     others = [text for text, _ in product_opinions(nltk_data / "corpora")]
@@ -133,13 +145,11 @@ def unlabelled_opinions(data: Path, work: Path, nltk_data: Path, gold: Text) -> 
     critics = [text for text, _ in phrases(data)]
     short = [typed(line.words) for line in films.select(films.lengths < 16).lines()]
     changed = {negated(text, rng) for text in short + others + critics[::3] if len(text) < 90}
-    written = written_out("everyday.txt", round(30_000 * SCALE), Names(work, 5))
-    whole = [*others, *others, *critics, *sorted(changed - {*short, *others, *critics}), *written]
-    facts = [t for name in ("wikipedia", "wikinews") for t in paragraphs(data, name)[1::20]]
-    texts = [films, tokenised(whole, split=False), tokenised(facts + masc(nltk_data))]
+    whole = [*others, *others, *critics, *sorted(changed - {*short, *others, *critics})]
+    texts = [films, tokenised(whole, split=False)]
     texts.append(recombined(gold.select(gold.lengths > 5), round(150_000 * SCALE)))
     # Several sentences as one text, as reviews are.
-    reviews = films.sample(0.08)
-    lengths = np.add.reduceat(reviews.lengths, np.flatnonzero(reviews.opens))
-    texts.append(reviews.ranges(lengths.cumsum() - lengths, lengths, np.ones(len(lengths), bool)))
+    runs = films.sample(0.08)
+    lengths = np.add.reduceat(runs.lengths, np.flatnonzero(runs.opens))
+    texts.append(runs.ranges(lengths.cumsum() - lengths, lengths, np.ones(len(lengths), bool)))
     return joined(texts).alone()

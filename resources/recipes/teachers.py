@@ -21,7 +21,8 @@ from stackner.data.tagset import TagSet
 
 # Tags for gold data: a token with no label for a task, and one that is `O` or in a MISC span.
 UNLABELLED, O_OR_MISC = 255, 254
-_LONGEST, _PIECES_TO_LABEL, _PIECES_TO_TRAIN = 500, 65_536, 4096
+_LONGEST, _PIECES_TO_TRAIN = 500, 4096
+_PIECES_TO_LABEL = 65_536 if DEVICE.type == "cuda" else 1500
 
 
 class Passages(NamedTuple):

@@ -94,7 +94,30 @@ def sentiment(data: Path, nltk_data: str) -> dict[str, float]:
             sentence.add_label("sentiment", "POSITIVE" if is_positive else "NEGATIVE")
         scores[f"{name} ({len(pairs)})"] = model.evaluate(sentences, "sentiment").accuracy
         scores[f"{name}, calibration error"] = calibration_error(model, sentences)
-    return scores
+        scores[f"{name}, scored under 0.7"] = share_dropped(model, [text for text, _ in pairs])
+    return scores | without_opinion(model, data)
+
+
+def share_dropped(model: Classifier, texts: list[str]) -> float:
+    return np.mean([not document.labels for document in model.pipe(texts, threshold=0.7)])
+
+
+def without_opinion(model: Classifier, data: Path) -> dict[str, float]:
+    """The share of each kind of text that a threshold of 0.7 drops."""
+    questions = (data / "trec6/TREC.test").read_text(encoding="latin-1").splitlines()
+    kinds = {
+        "TREC-6 test questions": [line.split(" ", 1)[1] for line in questions],
+        "CoNLL-03 dev news": [each.text for each in read_sentences(data / "conll03/eng.testa")],
+    }
+    scores = {f"{kind}, scored under 0.7": share_dropped(model, kinds[kind]) for kind in kinds}
+    names = [
+        span.text
+        for each in read_sentences(data / "uner-ewt/en_ewt-ud-dev.iob2")
+        for span in each.get_spans("ner")
+        if span.tag != "ORG" and span.text.istitle()
+    ]
+    plain = [f"The letter mentions {name} on page two." for name in sorted(set(names))]
+    return scores | {"One sentence with other names, scored under 0.7": share_dropped(model, plain)}
 
 
 if __name__ == "__main__":

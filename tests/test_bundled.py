@@ -65,7 +65,10 @@ def test_int8_gives_the_same_result_with_only_avx2(ner):
     ("awkward", "clean"),
     [
         ("\ufeffAsk\u200b Mira Ho\xadlt", "Ask Mira Holt"),
-        ("Ask Mira\r\nHolt in New\xa0York", "Ask Mira Holt in New York"),
+        (
+            "Today we spoke with Mira\r\nHolt in New\xa0York.",
+            "Today we spoke with Mira Holt in New York.",
+        ),
         ("Rene\u0301e lives in Malmo\u0308.", "Renée lives in Malmö."),
         ("Holt’s “Oslo” plan", 'Holt\'s "Oslo" plan'),
     ],

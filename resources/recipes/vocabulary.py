@@ -47,7 +47,8 @@ def spacy_vectors(work: Path) -> tuple[dict[str, int], np.ndarray]:
 
 def word_counts(text: Text) -> Counter[str]:
     counts: Counter[str] = Counter()
-    for word, count in zip(text.words, np.bincount(text.tokens).tolist(), strict=True):
+    uses = np.bincount(text.tokens, minlength=len(text.words))
+    for word, count in zip(text.words, uses.tolist(), strict=True):
         counts[word] += count
     return counts
 

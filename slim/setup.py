@@ -4,13 +4,13 @@ setuptools lets a pyproject.toml refer to no file outside its own folder, hence 
 """
 
 import re
+import tomllib
 from pathlib import Path
 
-import tomli
 from setuptools import find_namespace_packages, setup
 
 ROOT = Path("..")
-settings = tomli.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+settings = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
 project, tools = settings["project"], settings["tool"]
 left_out = tools["stackner"]["slim"]["leave-out"]
 source = (ROOT / "stackner" / "__init__.py").read_text(encoding="utf-8")

@@ -64,7 +64,7 @@ class Recognizer:
         """spaCy passes `batch_size`, but batches are sized by their text."""
         originals, copies = tee(docs)
         tagged = self.tagger.pipe((doc.text for doc in copies), self.threshold)
-        return map(self._fill, originals, tagged)
+        return map(self._fill, originals, tagged, strict=True)
 
     def _fill(self, doc: Doc, document: "Document") -> Doc:
         found = document.get_spans()

@@ -42,7 +42,7 @@ def published(tmp_path, monkeypatch):
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("STACKNER_CACHE", str(tmp_path))
-    monkeypatch.setattr(pytest.importorskip("gensim.downloader"), "BASE_DIR", str(tmp_path))
+    monkeypatch.setenv("GENSIM_DATA_DIR", str(tmp_path))
     glove = "glove-wiki-gigaword-100"
     place(f"{glove}/{glove}.gz", gzip.compress(b"the 1 0 0\nrain 0 1 0\nin 0 0 1\n"))
     for direction in ("forward", "backward"):

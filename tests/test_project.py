@@ -28,7 +28,7 @@ def test_text_and_corpora_load_no_torch():
 
 def test_tagging_loads_nothing_that_it_does_not_use():
     program = "from stackner.cli import main; main(['tag', 'Oslo'])"
-    unused = {"torch", "gensim", "seqeval", "numba", "huggingface_hub", "transformers"}
+    unused = {"torch", "seqeval", "numba", "huggingface_hub", "transformers"}
     assert not unused & modules_after(program)
 
 

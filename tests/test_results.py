@@ -24,7 +24,10 @@ def test_score_reproduces_conlleval(shared_data, capsys):
 def test_score_agrees_with_seqeval_on_ill_formed_tags(tmp_path):
     rng, tags = random.Random(0), ["O", "B-A", "I-A", "B-B", "I-B"]
     gold, found = ([rng.choices(tags, k=8) for _ in range(50)] for _ in range(2))
-    blocks = ("".join(map("w {} {}\n".format, *pair)) for pair in zip(gold, found, strict=True))
+    blocks = (
+        "".join(map("w {} {}\n".format, *pair, strict=True))
+        for pair in zip(gold, found, strict=True)
+    )
     (tmp_path / "out").write_text("\n".join(blocks))
     overall = conlleval_report(tmp_path / "out").splitlines()[1]
     assert overall.endswith(f"{100 * f1_score(gold, found):.2f}")

@@ -163,6 +163,7 @@ def test_an_exported_folder_loads_by_its_hub_id(server, tmp_path):
     model.export(folder := server.folder / "someone/names/resolve/main")
     assert "Labels: PER, LOC, ORG" in (folder / "README.md").read_text()
     hub = {"HF_ENDPOINT": server.url, "HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "0"}
+    hub["HF_HUB_ETAG_TIMEOUT"] = "10"
     command = [sys.executable, "-m", "stackner", "tag", "-m", "someone/names", "-f", "jsonl", TEXT]
     spans = json.loads(subprocess.check_output(command, env=os.environ | hub))["spans"]
     assert spans == [pytest.approx(span, abs=1e-4) for span in model.tag(TEXT).to_dict()["spans"]]

@@ -1,18 +1,18 @@
 import gzip
-import hashlib
 import json
 import os
 import pickle
-import urllib.request
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from stackner import DownloadError, ModelError, NotFoundError, Sentence, WordEmbeddings
+from stackner import DownloadError, ModelError, NotFoundError, WordEmbeddings
 
-gensim = pytest.importorskip("gensim")
-downloader = pytest.importorskip("gensim.downloader")
-
+# gensim 4.4 wrote these files, and the vectors that it reads from each: see write.py there.
+FILES = Path(__file__).parent / "vectors"
+AS_GENSIM_READS = json.loads((FILES / "expected.json").read_text(encoding="utf-8"))
 GLOVE = "oslo 0.5 -1\nmalmö 2 3\n"
 
 
@@ -32,20 +32,32 @@ def test_text(tmp_path, content):
     assert vectors_of(tmp_path / "vectors.txt") == EXPECTED
 
 
-def test_what_gensim_holds_and_writes(tmp_path):
-    keyed = gensim.models.KeyedVectors(2)
-    keyed.add_vectors(["oslo", "malmö"], np.array(EXPECTED[:2]))
-    keyed.save_word2vec_format(str(tmp_path / "a.bin"), binary=True)
-    keyed.save(str(tmp_path / "b.kv"))
-    keyed.save(str(tmp_path / "c.gensim"), separately=["vectors"])
-    keyed.save(str(tmp_path / "e.kv.gz"))
-    keyed.save(str(tmp_path / "f.kv.bz2"), separately=["vectors"])
+@pytest.mark.parametrize("name", AS_GENSIM_READS)
+def test_what_gensim_writes(name):
+    expected, table = AS_GENSIM_READS[name], WordEmbeddings(FILES / name).table
+    assert table.words == list(expected)
+    assert table(table.words).numpy() == pytest.approx(np.array([*expected.values()]), abs=1e-6)
+
+
+def test_keyed_vectors_in_memory():
+    rows = {"oslo": 0, "malmö": 1}
+    keyed = SimpleNamespace(index_to_key=[*rows], key_to_index=rows, vectors=np.array(EXPECTED))
     assert vectors_of(keyed) == EXPECTED
-    for name in ("a.bin", "b.kv", "c.gensim", "e.kv.gz", "f.kv.bz2"):
-        assert vectors_of(tmp_path / name) == EXPECTED
-    model = gensim.models.Word2Vec([["oslo", "malmö"]], vector_size=2, min_count=1)
-    model.save(str(tmp_path / "d.model"), sep_limit=0)
-    assert vectors_of(tmp_path / "d.model")[:2] == model.wv[["oslo", "malmö"]].tolist()
+
+
+def test_word2vec_with_a_line_break_after_each_vector(tmp_path):
+    rows = zip(["oslo", "malmö"], np.array(EXPECTED[:2], "<f4"), strict=True)
+    content = b"".join(b"%s %s\n" % (word.encode(), row.tobytes()) for word, row in rows)
+    (tmp_path / "a.bin.gz").write_bytes(gzip.compress(b"2 2\n" + content))
+    assert vectors_of(tmp_path / "a.bin.gz") == EXPECTED
+
+
+@pytest.mark.parametrize("name", ["word2vec.bin", "fasttext.bin"])
+@pytest.mark.parametrize("length", [3, 20, 95, 130])
+def test_a_binary_file_that_is_cut_short(tmp_path, name, length):
+    (tmp_path / name).write_bytes((FILES / name).read_bytes()[:length])
+    with pytest.raises(ModelError, match=f"{name} is not a whole"):
+        WordEmbeddings(tmp_path / name)
 
 
 @pytest.mark.parametrize(
@@ -73,32 +85,15 @@ def test_glove_is_downloaded_once(server, tmp_path, monkeypatch):
     name, packed = "glove-wiki-gigaword-100", gzip.compress(f"2 2\n{GLOVE}".encode())
     (server.folder / name).mkdir()
     (server.folder / name / f"{name}.gz").write_bytes(packed)
-    (server.folder / name / "__init__.py").write_text("raise SystemExit('downloaded code ran')")
-    entry = {"checksum": hashlib.md5(packed).hexdigest(), "file_name": f"{name}.gz", "parts": 1}
-    (server.folder / "list.json").write_text(json.dumps({"models": {name: entry}, "corpora": {}}))
-    monkeypatch.setattr(downloader, "BASE_DIR", str(tmp_path / "cache"))
-    monkeypatch.setattr(downloader, "DOWNLOAD_BASE_URL", server.url)
-    monkeypatch.setattr(
-        downloader, "urlopen", lambda _: urllib.request.urlopen(f"{server.url}/list.json")
-    )
+    monkeypatch.setenv("GENSIM_DATA_DIR", str(tmp_path / "cache"))
+    monkeypatch.setattr("stackner.storage.downloads.GENSIM_URL", server.url)
 
     with pytest.raises(NotFoundError, match=name):
         WordEmbeddings("glvoe")
     server.cuts_off = True
-    with pytest.raises(DownloadError, match="connection"):
+    with pytest.raises(DownloadError, match="cut short"):
         WordEmbeddings("glove")
     server.cuts_off = False
     assert vectors_of("glove") == EXPECTED
     server.requests.clear()
     assert vectors_of("glove") == EXPECTED and not server.requests
-
-
-@pytest.mark.parametrize("name", ["a.bin", "whole.model", "apart.model.gz", "vectors.kv"])
-def test_fasttext(tmp_path, name):
-    model = gensim.models.FastText([["oslo", "rome"]], vector_size=4, min_count=1, bucket=20)
-    gensim.models.fasttext.save_facebook_model(model, str(tmp_path / "a.bin"))
-    model.save(str(tmp_path / "whole.model"))
-    model.save(str(tmp_path / "apart.model.gz"), sep_limit=0)
-    model.wv.save(str(tmp_path / "vectors.kv"), sep_limit=0)
-    (sentence,) = WordEmbeddings(tmp_path / name).embed(Sentence("rome"))
-    assert sentence[0].embedding.tolist() == pytest.approx(model.wv["rome"].tolist(), abs=1e-6)

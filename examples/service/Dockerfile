@@ -1,5 +1,5 @@
 # From the top of the repository: docker build -f examples/service/Dockerfile -t stackner-service .
-FROM python:3.12-slim
+FROM python:3.15-slim
 
 # The source is mounted, not copied, so that the image holds the models only once.
 RUN --mount=type=bind,target=/source,rw \

@@ -40,7 +40,7 @@ class Text:
     labels: dict[str, np.ndarray] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, lines: Iterable[Line]) -> "Text":
+    def of(cls, lines: Iterable[Line]) -> Text:
         lines, indices = list(lines), {}
         tokens = [indices.setdefault(word, len(indices)) for line in lines for word in line.words]
         return cls(
@@ -66,7 +66,7 @@ class Text:
         for (first, stop), opens in zip(pairwise(self.edges), self.opens.tolist(), strict=True):
             yield Line(words[first:stop], glued[first:stop], opens)
 
-    def ranges(self, firsts: np.ndarray, lengths: np.ndarray, opens: np.ndarray) -> "Text":
+    def ranges(self, firsts: np.ndarray, lengths: np.ndarray, opens: np.ndarray) -> Text:
         """These runs of tokens, with their labels, as sentences."""
         rows = np.repeat(firsts - lengths.cumsum() + lengths, lengths) + np.arange(lengths.sum())
         used, tokens = np.unique(self.tokens[rows], return_inverse=True)
@@ -79,22 +79,22 @@ class Text:
             {task: paths[rows] for task, paths in self.labels.items()},
         )
 
-    def select(self, chosen: np.ndarray) -> "Text":
+    def select(self, chosen: np.ndarray) -> Text:
         """The sentences that a `[sentences]` mask marks."""
         opens = np.diff(self.passages[chosen], prepend=-1) > 0
         return self.ranges(self.edges[:-1][chosen], self.lengths[chosen], opens)
 
-    def sample(self, share: float | np.ndarray, seed: int = 0) -> "Text":
+    def sample(self, share: float | np.ndarray, seed: int = 0) -> Text:
         """Whole passages, each with that chance."""
         draws = np.random.default_rng(seed).random(self.opens.sum())
         return self.select((draws < share)[self.passages])
 
-    def alone(self) -> "Text":
+    def alone(self) -> Text:
         """With each sentence a passage of its own."""
         opens = np.ones_like(self.opens)
         return Text(self.words, self.tokens, self.glued, self.lengths, opens, self.labels)
 
-    def respelt(self, change: Callable[[str], str]) -> "Text":
+    def respelt(self, change: Callable[[str], str]) -> Text:
         words = list(map(change, self.words))
         return Text(words, self.tokens, self.glued, self.lengths, self.opens, self.labels)
 
@@ -105,7 +105,7 @@ class Text:
         scratch.replace(file)
 
     @classmethod
-    def load(cls, file: Path) -> "Text":
+    def load(cls, file: Path) -> Text:
         arrays = dict(np.load(file))
         words = json.loads(arrays.pop("words").tobytes())
         return cls(words, *map(arrays.pop, ("tokens", "glued", "lengths", "opens")), arrays)

@@ -93,7 +93,7 @@ class Encoder(nn.Module):
             states = [found.hidden_states[layer] for layer in layers] or [found.last_hidden_state]
             return (batch.pooling.to(states[0].dtype) @ torch.cat(states, 2)).float()
 
-    def freeze(self) -> "Encoder":
+    def freeze(self) -> Encoder:
         """For labelling, which is faster with no float32 between the layers."""
         self.network.to(torch.float16 if DEVICE.type == "cuda" else torch.float32)
         return self.eval()

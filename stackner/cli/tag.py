@@ -121,7 +121,7 @@ def _load(options: argparse.Namespace) -> tuple[Any, dict[str, Any]]:
 
 def _parts(
     job: Job, runs: Iterable[list[Record]], options: argparse.Namespace, workers: int
-) -> Generator[tuple[str, int], None, None]:
+) -> Generator[tuple[str, int]]:
     if options.ray:
         from stackner.ray import map_on_ray
 

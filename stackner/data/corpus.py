@@ -80,7 +80,7 @@ class Corpus:
         downsample_dev: bool = True,
         downsample_test: bool = True,
         random_seed: int = 0,
-    ) -> "Corpus":
+    ) -> Corpus:
         """Keep a seeded share (0 to 1) of each split, in place."""
         if not 0 < percentage <= 1:
             raise ValueError(f"percentage is a share above 0 and up to 1, not {percentage}.")

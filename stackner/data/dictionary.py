@@ -36,7 +36,7 @@ class Dictionary:
         self.span_labels: bool | None = None
 
     @classmethod
-    def load(cls, name: str) -> "Dictionary":
+    def load(cls, name: str) -> Dictionary:
         """`"chars"`: ASCII, accented Latin letters and typographic punctuation."""
         if name not in ("chars", "common-chars"):
             raise NotFoundError(
@@ -45,7 +45,7 @@ class Dictionary:
         return cls(items=_CHARACTERS)
 
     @classmethod
-    def load_from_file(cls, filename: PathLike) -> "Dictionary":
+    def load_from_file(cls, filename: PathLike) -> Dictionary:
         """Read what `save`, or Flair, wrote. No code in the file is run."""
         with require_file(filename).open("rb") as file:
             try:

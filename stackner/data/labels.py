@@ -13,7 +13,7 @@ Layers = dict[str, dict[Place, tuple[tuple[str, float], ...]]]
 class Label:
     """A value, its confidence, and the sentence, span or token that it describes."""
 
-    data_point: "Labelled"
+    data_point: Labelled
     value: str
     score: float = 1.0
 
@@ -63,7 +63,7 @@ class Labelled:
 
     def add_label(
         self, layer: str = "", value: str | None = None, score: float = 1.0, *, typename: str = ""
-    ) -> "Labelled":
+    ) -> Labelled:
         """Add a label beside those that the layer already has here."""
         pair = _pair(layer or typename, value, score)
         places = self.layers.setdefault(layer or typename, {})
@@ -72,7 +72,7 @@ class Labelled:
 
     def set_label(
         self, layer: str = "", value: str | None = None, score: float = 1.0, *, typename: str = ""
-    ) -> "Labelled":
+    ) -> Labelled:
         """Replace the labels that the layer has here."""
         pair = _pair(layer or typename, value, score)
         self.layers.setdefault(layer or typename, {})[self.place] = (pair,)

@@ -3,16 +3,14 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 _WINDOW_CHARACTERS = 400_000
 _ROOM_OF_EMPTY_TEXT = 20
 _PATIENCE_SECONDS = 0.1
 
-Item = TypeVar("Item")
 
-
-def windows(
+def windows[Item](
     items: Iterable[Item | None],
     size_of: Callable[[Any], int] = lambda item: len(item.text),
     most: int | None = None,
@@ -40,7 +38,7 @@ def windows(
         yield window
 
 
-def in_order(
+def in_order[Item](
     submit: Callable[[list[Item]], Any], runs: Iterable[list[Item]], ahead: int
 ) -> Iterator[Any]:
     """The results of the futures that `submit` gives, with at most `ahead` more under way.
@@ -66,7 +64,9 @@ def in_order(
         raise failure
 
 
-def with_pauses(items: Iterator[Item], size_of: Callable[[Item], int]) -> Iterator[Item | None]:
+def with_pauses[Item](
+    items: Iterator[Item], size_of: Callable[[Item], int]
+) -> Iterator[Item | None]:
     """The items of a pipe, and None every so often while it keeps us waiting.
 
     A thread reads them, so that those which have arrived can be used while it is blocked.

@@ -133,7 +133,7 @@ class TagSet:
                 table[index, self.types.index(kind), "SBIE".index(role)] = 1
         return table
 
-    def respell(self, marginals: np.ndarray, source: "TagSet") -> np.ndarray:
+    def respell(self, marginals: np.ndarray, source: TagSet) -> np.ndarray:
         """One sentence's `[tokens, tags of source]` probabilities, over these tags instead."""
         if source.tags == self.tags:
             return marginals

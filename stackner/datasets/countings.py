@@ -34,7 +34,7 @@ class MarkedText:
     source: Source
     marks: list[Mark] = field(default_factory=list)
     tokens: Offsets | None = None
-    counting: "Counting | None" = None  # the likeliest one, if the record's layout tells
+    counting: Counting | None = None  # the likeliest one, if the record's layout tells
     has_only_tokens: bool = False  # so that `text` is not the file's, but made from them
     fields: dict[str, Any] = field(default_factory=dict)
 
@@ -135,7 +135,7 @@ def _gains(records: list[MarkedText], job: ReadJob) -> dict[Counting, int]:
     """The misfits that each other counting mends, if that is most among the spans that it moves."""
     given = [_as_given(record) for record in records]
     gains: dict[Counting, int] = {}
-    has_misfits = any(map(_misfits, records, given))
+    has_misfits = any(map(_misfits, records, given, strict=True))
     for counting in _COUNTINGS if has_misfits else [utf_16]:
         before = after = 0
         is_doubtful = False

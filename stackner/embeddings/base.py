@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -15,8 +15,6 @@ from stackner.runtime import network  # noqa: F401  it has the forms of document
 from stackner.runtime.embeddings import embedder, has_form
 from stackner.runtime.threads import calling_torch
 from stackner.storage.saveable import is_ours
-
-Self = TypeVar("Self", bound="Embeddings")
 
 
 class Embeddings(Component):
@@ -48,10 +46,10 @@ class Embeddings(Component):
         """Whether training leaves these vectors as they are, so that they can be cached."""
         return not any(parameter.requires_grad for parameter in self.parameters())
 
-    def train(self: Self, mode: bool = True) -> Self:
+    def train(self, mode: bool = True) -> Self:
         return super().train(mode and not self.is_frozen)
 
-    def parts(self) -> list["Embeddings"]:
+    def parts(self) -> list[Embeddings]:
         """The embeddings whose rows, side by side, are the input of `combine`."""
         return [self]
 

@@ -33,7 +33,7 @@ class OneHotEmbeddings(TokenEmbeddings):
     @classmethod
     def from_corpus(
         cls, corpus: Corpus, field: str = "text", min_freq: int = 3, embedding_length: int = 300
-    ) -> "OneHotEmbeddings":
+    ) -> OneHotEmbeddings:
         """With the items that occur at least `min_freq` times in `corpus.train`."""
         if field != "text":
             require_layer(corpus.train, field)

@@ -31,7 +31,7 @@ class PieceTable(Component):
         self.matrix = nn.Parameter(matrix, requires_grad=False)
 
     @classmethod
-    def of(cls, source: PathLike, most_width: int) -> "PieceTable":
+    def of(cls, source: PathLike, most_width: int) -> PieceTable:
         """The encoder's input vectors, at unit length, along their principal components."""
         kind, pieces, vectors = read_pieces(hub_folder(source))
         vectors -= vectors.mean(0)

@@ -183,7 +183,9 @@ class TransformerDocumentEmbeddings(_Pretrained, DocumentEmbeddings):
     def _embed(self, batch: Batch, network: Callable[..., Any]) -> Tensor:
         texts = [self.encoder.pieces_of_text(normalize(each.text)) for each in batch.sentences]
         counts = [-(-len(pieces) // self.encoder.window) for pieces in texts]
-        windows = [window for parts in map(np.array_split, texts, counts) for window in parts]
+        windows = [
+            window for parts in map(np.array_split, texts, counts, strict=True) for window in parts
+        ]
         order, states = [], []
         for group, output in self.encoder.read(windows, network):
             order += group

@@ -44,13 +44,13 @@ class WordTable(Model):
         vectors: np.ndarray,
         step: float | None = None,
         title_case: bool = False,
-    ) -> "WordTable":
+    ) -> WordTable:
         """From `[words, width]` vectors."""
         table = cls(list(words), vectors.shape[1], step, title_case)
         table._fill(vectors)
         return table
 
-    def stored_as(self, step: float | None) -> "WordTable":
+    def stored_as(self, step: float | None) -> WordTable:
         """A copy in 8 bits or, without `step`, in floats."""
         table = WordTable(self.words, self.matrix.shape[1], step, self.title_case)
         table._fill(self.matrix.detach().cpu().numpy() * (self.step or 1))

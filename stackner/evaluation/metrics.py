@@ -110,7 +110,9 @@ def score_spans(
     measured.
     """
     right = sum(
-        sum(map(operator.eq, *(spell(drop_overlaps(spans), length) for spans in sides)))
+        sum(
+            map(operator.eq, *(spell(drop_overlaps(spans), length) for spans in sides), strict=True)
+        )
         for *sides, length in zip(gold, found, lengths, strict=True)
     )
     return _scores(Counts(gold, found), right / max(sum(lengths), 1))

@@ -90,5 +90,5 @@ def _scores_alike(embeddings: Any, output: nn.Linear, own_scores: Tensor) -> boo
     try:
         scores = output(embeddings(Batch([sentence])))
         return torch.allclose(scores, own_scores, rtol=1e-3, atol=1e-3)
-    except (RuntimeError, ValueError, TypeError, IndexError):  # a head that does more than score
+    except RuntimeError, ValueError, TypeError, IndexError:  # a head that does more than score
         return False

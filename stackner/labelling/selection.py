@@ -8,7 +8,7 @@ import heapq
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,8 +17,6 @@ from stackner.data.context import documents_of
 from stackner.data.splits import wording
 from stackner.data.streams import windows
 from stackner.models import Classifier
-
-Item = TypeVar("Item")
 
 _LEAST_DOUBT = 0.02  # below this, a word is not worth remembering
 _COST_OF_A_TEXT = 2  # in words: opening a text takes time too
@@ -38,7 +36,7 @@ class _Candidate(NamedTuple):
     cost: int
 
 
-def select(
+def select[Item](
     model: Classifier,
     pool: Iterable[Item],
     count: int,

@@ -4,7 +4,7 @@ import functools
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -32,7 +32,6 @@ if TYPE_CHECKING:
 
     from stackner.rules import Rules
 
-Self = TypeVar("Self", bound="Classifier")
 Matches = list[list[TokenSpan]]  # those of rules, in each sentence
 
 
@@ -44,7 +43,7 @@ class Classifier(TunedModel):
 
     @classmethod
     def load(
-        cls: type[Self],
+        cls,
         source: PathLike,
         device: "str | torch.device | None" = None,
         precision: str = "auto",
@@ -208,7 +207,7 @@ class Classifier(TunedModel):
         )
         if out_path is not None:
             with writing_text(out_path) as out:
-                out.writelines(map(self._side_by_side, checked, gold, predicted))
+                out.writelines(map(self._side_by_side, checked, gold, predicted, strict=True))
         result = self.compare(checked, gold, predicted, scores)
         if report := result.classification_report:
             row, measure = main_evaluation_metric

@@ -2,7 +2,7 @@
 
 import copy
 import sys
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
 from stackner.extras import cpu_device, require_torch
 from stackner.storage.description import Arrays, Part, parts_in
@@ -12,7 +12,6 @@ from stackner.storage.saveable import construct, is_ours
 if TYPE_CHECKING:
     import torch
 
-Self = TypeVar("Self", bound="LazyNetwork")
 
 # What Flair's programs expect of a model that is a torch module, and so builds the network.
 _OF_THE_NETWORK = frozenset(
@@ -116,25 +115,25 @@ class LazyNetwork(Model):
     def device(self) -> "torch.device":
         return cpu_device() if self._network is None else self._network.output.weight.device
 
-    def to(self: Self, *args: Any, **kwargs: Any) -> Self:
+    def to(self, *args: Any, **kwargs: Any) -> Self:
         """As a torch module's. Staying on the CPU needs no torch."""
         if self._network is not None or {*map(str, (*args, *kwargs.values()))} - {"cpu", "None"}:
             self.network.to(*args, **kwargs)
         return self
 
-    def cpu(self: Self) -> Self:
+    def cpu(self) -> Self:
         return self.to("cpu")
 
     @property
     def training(self) -> bool:
         return self._network is not None and self._network.training
 
-    def train(self: Self, mode: bool = True) -> Self:
+    def train(self, mode: bool = True) -> Self:
         if mode or self._network is not None:
             self.network.train(mode)
         return self
 
-    def eval(self: Self) -> Self:
+    def eval(self) -> Self:
         return self.train(False)
 
     def __getattr__(self, name: str) -> Any:

@@ -2,7 +2,7 @@
 
 import contextlib
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from stackner.errors import ModelError, NotFoundError
 from stackner.extras import require_torch
@@ -15,10 +15,8 @@ from stackner.storage.store import MODEL_FILE, is_ours, model_of, read_model
 _FLAIR_RESULT_FILES = ("best-model.pt", "final-model.pt", "best-lm.pt")
 _MODEL_FILES = (MODEL_FILE, *_FLAIR_RESULT_FILES, "pytorch_model.bin")
 
-Kind = TypeVar("Kind", bound=Model)
 
-
-def load_as(kind: type[Kind], source: PathLike, **options: Any) -> Kind:
+def load_as[Kind: Model](kind: type[Kind], source: PathLike, **options: Any) -> Kind:
     """`options` are those of the kind's own `load`."""
     path = _find(source)
     model = _read(path) if is_ours(path) else _convert(path)

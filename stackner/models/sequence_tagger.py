@@ -201,7 +201,7 @@ class SequenceTagger(Classifier):
         def read(sentences: Sequence[Sentence], taken: Matches) -> list[Prediction]:
             found = predictor.predictions(sentences, most)
             if self.facts.skips_addresses and self.tagset.scheme:
-                taken = list(map(constraints.with_addresses, sentences, found, taken))
+                taken = list(map(constraints.with_addresses, sentences, found, taken, strict=True))
             constraints.decode_around(predictor, self.tagset, found, taken)
             return found
 

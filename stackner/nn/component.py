@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import nullcontext
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import nn
@@ -14,8 +14,6 @@ from stackner.runtime.threads import calling_torch
 from stackner.storage.description import MISFIT, Arrays, Part, parts_in, prefixed
 from stackner.storage.saveable import Saveable, class_of, construct, is_ours
 from stackner.storage.store import as_array, distinct
-
-Made = TypeVar("Made")
 
 # Beyond a few times what a file holds, a constructor may ask for this many values.
 _SPARE_VALUES = 20_000_000
@@ -84,7 +82,7 @@ class Builder:
                 self._built[value] = construct(cls, settings, users)
         return self._built[value]
 
-    def filled(self, make: Callable[["Builder"], Made]) -> Made:
+    def filled[Made](self, make: Callable[[Builder], Made]) -> Made:
         """What `make` builds, a module or a model, with the file's weights and without dropout."""
         # Initialising must not use up the caller's seed.
         with calling_torch(), torch.random.fork_rng(devices=[]):

@@ -188,7 +188,7 @@ class HubEncoder(Component):
     @classmethod
     def of(
         cls, network: Any, tokenizer: Any, pools: bool = False, has_token_head: bool = False
-    ) -> "HubEncoder":
+    ) -> HubEncoder:
         """From what `read_pretrained` gives."""
         config = _without_unsafe(json.loads(network.config.to_json_string(use_diff=False)))
         inputs = tokenizer(PROBE, return_tensors="pt")
@@ -229,7 +229,9 @@ class HubEncoder(Component):
             return pieces, stops - np.maximum(counts, 1), stops
         gaps = 1 - (is_attached & (self.spacing == "original"))
         gaps[0] = 0
-        encoding = self._encode("".join(map(str.__add__, [" " * gap for gap in gaps], words)))
+        encoding = self._encode(
+            "".join(map(str.__add__, [" " * gap for gap in gaps], words, strict=True))
+        )
         pieces = np.array(encoding.ids or [self._stand_in])
         piece_starts, piece_ends = np.maximum.accumulate(encoding.offsets or [(0, 1)]).T
         ends = (gaps + np.fromiter(map(len, words), np.int64)).cumsum()

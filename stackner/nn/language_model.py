@@ -47,7 +47,7 @@ class LanguageModel(Model):
         self.decoder = nn.Linear(self.output_size, len(dictionary)) if has_decoder else None
 
     @classmethod
-    def load(cls, source: PathLike, device: str | torch.device | None = None) -> "LanguageModel":
+    def load(cls, source: PathLike, device: str | torch.device | None = None) -> LanguageModel:
         """Load a bundled or Flair model by name, a file, or a training folder."""
         return load_as(cls, source).to(checked_device(device))
 

@@ -1,14 +1,10 @@
 """Models that are torch modules, and running a module for its results alone."""
 
-from typing import TypeVar
-
 import torch
 from torch import nn
 
 from stackner.nn.component import Component
 from stackner.storage import model
-
-Module = TypeVar("Module", bound=nn.Module)
 
 
 class Model(model.Model, Component):
@@ -19,7 +15,7 @@ class Model(model.Model, Component):
         return next(self.parameters()).device
 
 
-def without_dropout(module: Module) -> Module:
+def without_dropout[Module: nn.Module](module: Module) -> Module:
     """`module` in evaluation mode, or a twin with the same weights that is.
 
     Other threads may be using the module, so its own mode is never switched.

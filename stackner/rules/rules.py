@@ -55,7 +55,7 @@ class Rules:
         find: str | Iterable[str] | None = None,
         ignore_case: bool = False,
         encoding: str = "utf-8",
-    ) -> "Rules":
+    ) -> Rules:
         """Read one file or several: a table of `text,label` rows, or JSON records."""
         rules = cls(find=find, ignore_case=ignore_case)
         for file in [path] if isinstance(path, str | os.PathLike) else path:
@@ -104,7 +104,7 @@ class Rules:
         if groups is None:
             document.keep_whole([match[:2] for match in matches])
             groups = _by_sentence(matches, document.sentences) or []
-        return list(map(_spans_of, document.sentences, groups))
+        return list(map(_spans_of, document.sentences, groups, strict=True))
 
     def mark_sentence(self, sentence: Sentence, may_split: bool = True) -> list[TokenSpan]:
         """The matches in a sentence. One that cuts a token splits it, or else takes all of it."""

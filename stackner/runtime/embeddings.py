@@ -1,7 +1,7 @@
 """The runtime forms of embeddings: from a part's settings and arrays to a function of a batch."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,11 +31,10 @@ class NeedsTorch(Exception):
     """A part has no runtime form, and its torch module has not been built."""
 
 
-Form = TypeVar("Form", bound=Callable[[Part, str], Embedder])
 FORMS: dict[str, Callable[[Part, str], Embedder]] = {}
 
 
-def form_of(*kinds: str) -> Callable[[Form], Form]:
+def form_of[Form: Callable[[Part, str], Embedder]](*kinds: str) -> Callable[[Form], Form]:
     """Register a function of a part and a precision as the runtime form of those classes."""
 
     def register(form: Form) -> Form:

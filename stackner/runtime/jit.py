@@ -19,15 +19,11 @@ from contextvars import ContextVar
 from importlib import import_module
 from importlib.util import source_hash
 from pathlib import Path
-from typing import Annotated, Any, Generic, ParamSpec, TypeVar, get_args
+from typing import Annotated, Any, get_args
 
 import numpy as np
 
 from stackner.runtime import cpu, machine_code
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 # A kernel's arguments are these C-contiguous arrays, `int`, `float`, and named tuples of them.
 Floats1 = Annotated[np.ndarray, np.float32, 1]
@@ -38,7 +34,7 @@ Ints1 = Annotated[np.ndarray, np.int64, 1]
 Ints2 = Annotated[np.ndarray, np.int64, 2]
 Bytes2 = Annotated[np.ndarray, np.uint8, 2]
 
-KERNELS: list["Kernel[..., Any]"] = []
+KERNELS: list[Kernel[..., Any]] = []
 HELPERS: list[Callable[..., Any]] = []
 
 # A job that spends less than this in the NumPy forms is not worth starting a compiler for.
@@ -75,16 +71,16 @@ def interpreted(enabled: bool = True) -> Iterator[None]:
         _IS_INTERPRETED.reset(token)
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """Mark a function that kernels call. It is compiled into each of them."""
     _sources[function] = _hash_of(Path(function.__code__.co_filename))
     HELPERS.append(function)
     return function
 
 
-def kernel(
+def kernel[**Arguments, Result](
     numpy_form: Callable[..., Any] | None = None,
-) -> Callable[[Callable[Arguments, Result]], "Kernel[Arguments, Result]"]:
+) -> Callable[[Callable[Arguments, Result]], Kernel[Arguments, Result]]:
     """Mark a function that Python calls. Without a `numpy_form`, it waits for the compiler.
 
     It returns nothing or a number, and it neither allocates nor checks its indices.
@@ -92,7 +88,7 @@ def kernel(
     return lambda function: Kernel(helper(function), numpy_form)
 
 
-class Kernel(Generic[Arguments, Result]):
+class Kernel[**Arguments, Result]:
     def __init__(self, function: Callable[Arguments, Result], numpy_form: Any) -> None:
         self.function, self.numpy_form = function, numpy_form
         kinds = inspect.get_annotations(function, eval_str=True)
@@ -199,7 +195,7 @@ class _Child:
     def has_failed(self, kernel: Kernel[..., Any]) -> bool:
         return kernel in self._asked and not self._is_running
 
-    def while_waiting(self, numpy_form: Callable[..., Result], arguments: Any) -> Result:
+    def while_waiting[Result](self, numpy_form: Callable[..., Result], arguments: Any) -> Result:
         began = time.perf_counter()
         result = numpy_form(*arguments)
         self._spent += time.perf_counter() - began
@@ -225,14 +221,14 @@ class _Child:
             python = "" if getattr(sys, "frozen", False) else sys.executable or ""
             process = subprocess.Popen([python, "-c", program], stdout=subprocess.PIPE, **apart)
             threading.Thread(target=self._listen, args=[process], daemon=True).start()
-        except (OSError, RuntimeError):
+        except OSError, RuntimeError:
             self._give_up()
 
     def _listen(self, process: Any) -> None:
         try:
             self.codes |= marshal.loads(process.communicate()[0])
             self._is_running = False
-        except (EOFError, TypeError, ValueError):
+        except EOFError, TypeError, ValueError:
             self._give_up()
 
     def _give_up(self) -> None:

@@ -54,7 +54,7 @@ class LSTMWeights(NamedTuple):
     bias_hh: np.ndarray  # [4 * hidden]
 
     @classmethod
-    def named(cls, arrays: Mapping[str, np.ndarray], prefix: str, layer: int = 0) -> "LSTMWeights":
+    def named(cls, arrays: Mapping[str, np.ndarray], prefix: str, layer: int = 0) -> LSTMWeights:
         return cls(*(arrays[f"{prefix}{name}_l{layer}"] for name in cls._fields))
 
 

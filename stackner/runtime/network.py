@@ -34,7 +34,7 @@ class EncoderShape:
         return width if isinstance(self.reprojection, bool) else self.reprojection
 
     @classmethod
-    def of_document(cls, settings: dict[str, Any]) -> "EncoderShape":
+    def of_document(cls, settings: dict[str, Any]) -> EncoderShape:
         """From the arguments of `DocumentPoolEmbeddings` or `DocumentRNNEmbeddings`."""
         if "fine_tune_mode" in settings:
             return cls(settings["fine_tune_mode"] == "linear")
@@ -116,7 +116,9 @@ def _document(part: Part, precision: str) -> Embedder:
         if reduction is None:
             ends = [starts, stops - 1] if has_both_ends else [stops - 1]
             return np.hstack([block[rows] for rows in ends for block in blocks])
-        ranges = list(map(slice, starts.tolist(), stops.tolist()))  # `reduceat` is twice as slow
+        ranges = list(
+            map(slice, starts.tolist(), stops.tolist(), strict=True)
+        )  # `reduceat` is twice as slow
         pooled = np.hstack([[reduction.reduce(block[rows]) for rows in ranges] for block in blocks])
         return pooled / batch.lengths[:, None].astype(np.float32) if pooling == "mean" else pooled
 

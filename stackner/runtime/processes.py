@@ -7,13 +7,10 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 from stackner.data.streams import in_order
 from stackner.runtime.threads import limit_workers
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 # Long enough to hide the cost of a hand-over, and short enough that no worker idles at the end.
 RUN_CHARACTERS = 100_000
@@ -22,7 +19,7 @@ _START_METHOD = "fork" if sys.platform == "linux" else "spawn"
 _job: Any = None  # in a worker
 
 
-def map_in_processes(
+def map_in_processes[Item, Result](
     job: Callable[[list[Item]], Result], runs: Iterable[list[Item]], workers: int
 ) -> Iterator[Result]:
     """`map`, in order and a few runs ahead. An empty run is a pause in the input.

@@ -144,7 +144,7 @@ class Operands(NamedTuple):
     entries: Ints1  # [rows]: the row of the addends that each one's products are added to
 
     @classmethod
-    def room(cls, matrix: Matrix, rows: int) -> "Operands":
+    def room(cls, matrix: Matrix, rows: int) -> Operands:
         """For that many rows, or as many as are multiplied at once."""
         rows = max(1, min(rows, ROWS_AT_ONCE))
         # An odd number of cache lines, so that the rows do not compete for the same cache sets.

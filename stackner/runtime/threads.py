@@ -10,10 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from typing import Any
 
 _this_thread = threading.local()
 _FIRST_PROCESS = os.getpid()
@@ -42,7 +39,7 @@ def core_count() -> int:
 def _container_cores() -> int | None:
     try:
         quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
-    except (OSError, ValueError):  # no cgroups, or a quota of "max"
+    except OSError, ValueError:  # no cgroups, or a quota of "max"
         return None
     return -(-quota // period)
 
@@ -52,13 +49,13 @@ def worker_count() -> int:
     return 1 if _is_worker() else _most_workers or core_count()
 
 
-def map_in_threads(
+def map_in_threads[Item, Result](
     function: Callable[[Item], Result], items: Sequence[Item], is_worthwhile: bool = True
 ) -> list[Result]:
     return list(results_of_threads(function, items) if is_worthwhile else map(function, items))
 
 
-def results_of_threads(
+def results_of_threads[Item, Result](
     function: Callable[[Item], Result], items: Sequence[Item]
 ) -> Iterator[Result]:
     """`map`, in order. The threads go on with later items while the caller uses a result."""

@@ -35,7 +35,7 @@ class Part:
     bundled_arrays: Arrays | None = None  # where it is a bundled model that the file only names
     live: Any = None  # the object that this describes, if there is one
 
-    def child(self, part: Any, name: str, kind: str | None = None) -> "Part":
+    def child(self, part: Any, name: str, kind: str | None = None) -> Part:
         """One of the settings, which torch holds as `name`. It may be known by an earlier name."""
         if not isinstance(part, Part) or (kind and part.kind != kind and part.live is None):
             raise ModelError(f"its {self.kind} names something that is not in the file")

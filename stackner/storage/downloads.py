@@ -1,6 +1,7 @@
 """Fetching published models, and reusing them without a network."""
 
 import json
+import os
 import re
 from pathlib import Path
 
@@ -15,7 +16,16 @@ from stackner.storage.torch_files import is_flair_file
 FLAIR_URL = "https://flair.informatik.hu-berlin.de/resources/embeddings/flair"
 FLAIR_VECTORS_URL = "https://flair.informatik.hu-berlin.de/resources/embeddings/token"
 FLAIR_MODELS_URL = "https://nlp.informatik.hu-berlin.de/resources/models"
+GENSIM_URL = "https://github.com/RaRe-Technologies/gensim-data/releases/download"
 
+_GENSIM_VECTORS = [
+    *(f"glove-wiki-gigaword-{width}" for width in (50, 100, 200, 300)),
+    *(f"glove-twitter-{width}" for width in (25, 50, 100, 200)),
+    "conceptnet-numberbatch-17-06-300",
+    "fasttext-wiki-news-subwords-300",
+    "word2vec-google-news-300",
+    "word2vec-ruscorpora-300",
+]
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*(?<!\.pt)(?<!\.bin)(?<!\.safetensors)(@\w[\w./-]*)?")
 _CONFIG = "config.json"
 _WEIGHTS = (
@@ -61,12 +71,20 @@ def _is_hub_id(name: str) -> bool:
     return bool(_HUB_ID.fullmatch(name)) and (owner == "flair" or not Path(owner).exists())
 
 
-def fetch_flair_vectors(name: str) -> Path | None:
-    """The cached gensim file of Flair's word vectors, or None if it has none of that name."""
-    if (file := flair_names.word_vector_file(name)) is None:
-        return None
-    cached_file(f"{FLAIR_VECTORS_URL}/{file}.vectors.npy", f"{file}.vectors.npy")
-    return cached_file(f"{FLAIR_VECTORS_URL}/{file}", file)
+def fetch_vectors(name: str) -> Path:
+    """The cached file of word vectors that Flair or gensim-data publishes."""
+    if file := flair_names.word_vector_file(name):
+        cached_file(f"{FLAIR_VECTORS_URL}/{file}.vectors.npy", f"{file}.vectors.npy")
+        return cached_file(f"{FLAIR_VECTORS_URL}/{file}", file)
+    name = "glove-wiki-gigaword-100" if name in ("glove", "en-glove") else name
+    if name not in _GENSIM_VECTORS:
+        raise NotFoundError(
+            f"{name!r} is neither a file nor known word vectors. Use a path, glove, or one of: "
+            f"{', '.join(_GENSIM_VECTORS)}."
+        )
+    # In gensim's own cache, so that what it has downloaded is found.
+    folder = Path(os.environ.get("GENSIM_DATA_DIR", "~/gensim-data")).expanduser().absolute()
+    return cached_file(f"{GENSIM_URL}/{name}/{name}.gz", str(folder / name / f"{name}.gz"))
 
 
 def hub_folder(source: PathLike) -> Path:
@@ -105,7 +123,7 @@ def _from_hub(source: str) -> Path:
     try:
         folder = _unchanged_copy(repository, revision or None)
         folder = folder or _download(repository, revision or None)
-    except (errors.RepositoryNotFoundError, errors.HFValidationError):
+    except errors.RepositoryNotFoundError, errors.HFValidationError:
         folder = None
     except Exception as error:  # the client passes on the errors of whichever HTTP library it uses
         raise DownloadError(

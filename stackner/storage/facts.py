@@ -38,7 +38,7 @@ class Facts:
     skips_addresses: bool = False
 
     @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> "Facts":
+    def from_json(cls, saved: dict[str, Any]) -> Facts:
         """Facts that only a later release knows are left out."""
         facts = cls(**{each.name: saved[each.name] for each in fields(cls) if each.name in saved})
         if isinstance(check := saved.get("int8_check"), dict):

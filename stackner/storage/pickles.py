@@ -30,7 +30,7 @@ class Record:
     arguments: tuple[Any, ...] = ()
     state: Any = None
 
-    def __new__(cls, *arguments: Any, **_: Any) -> "Record":
+    def __new__(cls, *arguments: Any, **_: Any) -> Record:
         record = super().__new__(cls)
         record.arguments = arguments
         return record

@@ -9,7 +9,7 @@ from typing import Any, get_args
 from stackner.errors import ModelError
 from stackner.storage.description import Arrays, Part, Subclass
 
-_CLASSES: dict[str, type["Saveable"]] = {}
+_CLASSES: dict[str, type[Saveable]] = {}
 
 
 class Saveable:

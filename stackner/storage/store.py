@@ -86,7 +86,7 @@ def is_ours(path: Path) -> bool:
     try:
         with safe_open(path, "np") as file:
             return "stackner_format" in (file.metadata() or {})
-    except (OSError, SafetensorError):
+    except OSError, SafetensorError:
         return False
 
 

@@ -1,11 +1,9 @@
-"""Word vectors: gensim's downloads, and the text, binary and gensim files that people have."""
+"""Word vectors: published ones, and the text, binary and gensim files that people have."""
 
 import bz2
-import contextlib
 import gzip
 import os
 import pickle
-import sys
 import zipfile
 import zlib
 from pathlib import Path
@@ -13,17 +11,19 @@ from typing import Any
 
 import numpy as np
 
-from stackner.errors import DownloadError, ModelError, NotFoundError
-from stackner.extras import import_extra
+from stackner.errors import ModelError
 from stackner.files import open_text, require_file
-from stackner.storage.downloads import fetch_flair_vectors
+from stackner.storage.binary_vectors import (
+    FASTTEXT_MAGIC,
+    Vectors,
+    read_fasttext,
+    read_word2vec,
+    with_ngrams,
+)
+from stackner.storage.downloads import fetch_vectors
 from stackner.storage.pickles import MALFORMED, InertUnpickler, Record, as_array
 
-Vectors = tuple[list[str], np.ndarray]
-
-_ALIASES = {"glove": "glove-wiki-gigaword-100", "en-glove": "glove-wiki-gigaword-100"}
 _DECOMPRESSORS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open}
-_FASTTEXT_MAGIC = b"\xba\x16\x4f\x2f"
 
 
 def read_vectors(source: Any) -> Vectors:
@@ -32,25 +32,20 @@ def read_vectors(source: Any) -> Vectors:
         return _from_keyed_vectors(source)
     path = Path(source)
     is_name = isinstance(source, str) and path.stem == source and not path.is_file()
-    path = _download(str(source)) if is_name else require_file(path)
+    path = fetch_vectors(str(source)) if is_name else require_file(path)
     try:
         with _DECOMPRESSORS.get(path.suffix, open)(path, "rb") as stream:
             start = stream.read(4)
+            stream.seek(0)
             if start[:1] == pickle.PROTO:
-                stream.seek(0)
                 return from_gensim_record(InertUnpickler(stream).load(), path)
-        if start == _FASTTEXT_MAGIC:
-            return _from_keyed_vectors(_gensim("models.fasttext").load_facebook_vectors(str(path)))
-        if ".bin" in path.suffixes or path.name.startswith("word2vec-"):
-            keyed = _gensim("models").KeyedVectors.load_word2vec_format(str(path), binary=True)
-            return _from_keyed_vectors(keyed)
+            if start == FASTTEXT_MAGIC:
+                return read_fasttext(stream)
+            if ".bin" in path.suffixes or path.name.startswith("word2vec-"):
+                return read_word2vec(stream)
     except (*MALFORMED, gzip.BadGzipFile, zlib.error, zipfile.BadZipFile) as error:
         raise ModelError(f"{path} is not a whole vector file ({error}). Fetch it again.") from error
     return _read_text(path)
-
-
-def _gensim(module: str) -> Any:
-    return import_extra(f"gensim.{module}", "gensim", "Downloading or reading binary word vectors")
 
 
 def _from_keyed_vectors(source: Any) -> Vectors:
@@ -83,39 +78,11 @@ def from_gensim_record(record: Record, path: Path) -> Vectors:
     own, ngrams = array("vectors_vocab"), array("vectors_ngrams")
     if own is None or ngrams is None:
         raise ValueError("it holds no vectors")
-    hashes = _gensim("models.fasttext").ft_ngram_hashes
-    sizes = state["min_n"], state["max_n"], len(ngrams)
-    buckets: Any = (hashes(word, *sizes) if len(ngrams) else [] for word in words)
-    means = [(own[row] + ngrams[at].sum(0)) / (len(at) + 1) for row, at in enumerate(buckets)]
-    return words, np.array(means)
-
-
-def _download(name: str) -> Path:
-    if fetched := fetch_flair_vectors(name):
-        return fetched
-    downloader, name = _gensim("downloader"), _ALIASES.get(name, name)
-    cached = Path(downloader.BASE_DIR) / name / f"{name}.gz"
-    if cached.is_file():
-        return cached
-    try:
-        Path(downloader.BASE_DIR).mkdir(parents=True, exist_ok=True)
-        names = downloader.info()["models"]
-        if name in names:
-            with contextlib.redirect_stdout(sys.stderr):  # gensim's progress bar
-                return Path(downloader.load(name, return_path=True))
-    except Exception as error:  # gensim reports a wrong checksum as a bare Exception
-        raise DownloadError(
-            f"{name!r} is not a file, and could not be downloaded as word vectors ({error}). "
-            "Check the name and the connection, or pass the path of a vector file."
-        ) from error
-    raise NotFoundError(
-        f"{name!r} is neither a file nor known word vectors. Use a path, glove, or one of: "
-        f"{', '.join(known for known in names if not known.startswith('__'))}."
-    )
+    return words, with_ngrams(words, own, ngrams, range(state["min_n"], state["max_n"] + 1))
 
 
 def _read_text(path: Path) -> Vectors:
-    """GloVe or word2vec text. gensim's reader names no line, and fails on words with spaces."""
+    """GloVe or word2vec text. A word may hold spaces."""
     words: list[str] = []
     rows: list[np.ndarray] = []
     promised, width = None, 0

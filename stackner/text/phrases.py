@@ -4,12 +4,9 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate, compress, count
-from typing import Generic, TypeVar
 
 from stackner.text.normalize import normalize
 from stackner.text.visible import ACCENT, BLOCK, JOINER, LETTERS, SELECTOR, VisibleText
-
-Value = TypeVar("Value")
 
 _INSIDE = f"[{LETTERS}0-9{ACCENT}]"
 _SEEN = rf"[^\s{JOINER}{SELECTOR}]"  # an emoji is the same with or without these
@@ -25,7 +22,7 @@ _NOT_ASCII = re.compile(r"[^\0-\x7f]")
 _PARAGRAPH_END = re.compile(rf"{BLOCK}|(?:\r\n|\r(?!\n)|\n)\s*[\r\n]")
 
 
-class Phrases(Generic[Value]):
+class Phrases[Value]:
     """A trie of words, so the time to search does not grow with the number of phrases."""
 
     def __init__(self, ignore_case: bool = False, words: re.Pattern[str] = WORDS) -> None:

@@ -49,7 +49,7 @@ class Tokens(NamedTuple):
     starts: list[int]
 
     @classmethod
-    def at(cls, offsets: Offsets, text: str) -> "Tokens":
+    def at(cls, offsets: Offsets, text: str) -> Tokens:
         return cls([text[start:end] for start, end in offsets], [start for start, _ in offsets])
 
     def offsets(self) -> Offsets:

@@ -1,7 +1,7 @@
 """The keyword arguments of Flair's trainers that the usual run does not need."""
 
 from dataclasses import dataclass, field, fields
-from typing import Any, TypeVar
+from typing import Any, Self
 
 # They only tune Flair's use of memory, its arithmetic or its logs.
 _IGNORED = {
@@ -39,8 +39,6 @@ _OF_THE_OPTIMIZER = (
 )
 _AVERAGES = ("micro avg", "macro avg", "weighted avg")
 
-Self = TypeVar("Self", bound="LoopOptions")
-
 
 @dataclass
 class LoopOptions:
@@ -56,7 +54,7 @@ class LoopOptions:
     for_optimizer: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls: type[Self], given: dict[str, Any]) -> Self:
+    def of(cls, given: dict[str, Any]) -> Self:
         honoured = {each.name for each in fields(cls)} - {"for_optimizer"}
         for name, value in given.items():
             if name in _REFUSED:

@@ -4,7 +4,7 @@ import atexit
 import os
 from collections.abc import Callable
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, distributed
@@ -12,8 +12,6 @@ from torch import Tensor, distributed
 from stackner.errors import StacknerError
 from stackner.nn.model import checked_device
 from stackner.storage.model import Model
-
-Value = TypeVar("Value")
 
 # The others wait while the leader validates, or has a teacher label the text.
 _LONGEST_WAIT = timedelta(days=1)
@@ -36,7 +34,7 @@ class ProcessGroup:
             distributed.init_process_group(backend, timeout=_LONGEST_WAIT)
             atexit.register(_leave)
 
-    def from_leader(self, job: Callable[[], Value]) -> Value:
+    def from_leader[Value](self, job: Callable[[], Value]) -> Value:
         """Run `job` in the first process alone, and give its result, or its error, to all.
 
         Files are read this way too, since the others may not share the leader's disk.

@@ -64,7 +64,9 @@ class ErrorView:
         rows = [["gold \\ predicted", *labels]]
         rows += [[gold, *(str(counts[gold, found] or "") for found in labels)] for gold in labels]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        return "\n".join("  ".join(map(str.rjust, row, widths)).rstrip() for row in rows)
+        return "\n".join(
+            "  ".join(map(str.rjust, row, widths, strict=True)).rstrip() for row in rows
+        )
 
     def _marks(self, sentence: Sentence, spans: list[TokenSpan]) -> Marks:
         if not self.labels_tokens:

@@ -34,15 +34,14 @@ def source_of(library: str) -> str:
 
 
 def _set_up(folder: Path, python: str) -> list[list[str]]:
+    conda = shutil.which("micromamba") or shutil.which("conda")
+    if conda is None:
+        sys.exit("The peers come from conda-forge. Install micromamba or conda first.")
+    create = [conda, "create", "-y", "-p", str(folder), "-c", "conda-forge"]
     if folder.name == "spacy":
-        conda = shutil.which("micromamba") or shutil.which("conda")
-        if conda is None:
-            sys.exit("spaCy's model comes from conda-forge. Install micromamba or conda first.")
-        packages = ["python=3.11", "spacy", "spacy-model-en_core_web_sm", "click"]
-        return [[conda, "create", "-y", "-p", str(folder), "-c", "conda-forge", *packages]]
-    install = [python, "-m", "pip", "install", "--quiet"]
+        return [[*create, "python=3.14", "spacy", "spacy-model-en_core_web_sm", "click"]]
+    torch = f"torch=={version('torch').split('+')[0]}"  # the same on both sides
     return [
-        [sys.executable, "-m", "venv", str(folder)],
-        [*install, f"torch=={version('torch').split('+')[0]}"],  # the same torch on both sides
-        [*install, "flair==0.15.1", "gensim"],  # Flair brings transformers with it
+        [*create, "python=3.13", "pip"],  # the newest that gensim has a build for
+        [python, "-m", "pip", "install", "--quiet", torch, "flair==0.15.1", "gensim"],
     ]

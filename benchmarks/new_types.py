@@ -56,7 +56,8 @@ def measure(data: Path, split: str, kind: str) -> str:
     with tempfile.TemporaryDirectory() as folder:
         write_sentences(examples_of(data, kind), file := f"{folder}/train.conll")
         for name, start in [("fresh", []), ("extended", ["-m", "ner"])]:
-            stackner(["train", "--train", file, "-o", f"{folder}/{name}", *start])
+            # The folds only score the run, so two save time and give the default's model.
+            stackner(["train", "--train", file, "-o", f"{folder}/{name}", "--folds", "2", *start])
         fresh, extended = (
             SequenceTagger.load(f"{folder}/{name}") for name in ("fresh", "extended")
         )

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -201,3 +202,9 @@ def test_errors_name_the_remedy(tiny_transformer, monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
     with pytest.raises(MissingExtraError, match=r"\[transformers\]"):
         TransformerWordEmbeddings(tiny_transformer / "Model")
+
+
+def test_the_command_ends_without_reports_of_leaks(tiny_transformer):
+    command = ["-m", "stackner", "tag", "Oslo", "-m", tiny_transformer / "ForTokenClassification"]
+    ended = subprocess.run([sys.executable, *command], capture_output=True, text=True, check=True)
+    assert "Oslo" in ended.stdout and "leak" not in ended.stderr

@@ -1,11 +1,12 @@
-"""Train `ner-ontonotes`, or retrain `ner`, with the package's own trainer and no GPU.
+"""Train a tagger for names with the package's own trainer and no GPU.
 
-Both start from the first release's `ner`, and keep its embeddings.
+Each starts from the first release's `ner`, and keeps its embeddings.
 
-usage: on_cpu.py DATA_FOLDER WORK_FOLDER NLTK_DATA_FOLDER FIRST_MODEL_FILE ner|ner-ontonotes
+usage: on_cpu.py DATA WORK NLTK_DATA FIRST_MODEL_FILE ner|ner-ontonotes|ner-fine
 """
 
 import sys
+from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
@@ -16,16 +17,17 @@ from fitting import SCALE
 from names import list_items
 from ner_text import NER, gold_texts, news, rich_in_names
 from open_text import ONTONOTES, unlabelled
-from second_opinion import corrected, labelled_by, with_misc
+from second_opinion import add_missing, corrected, labelled_by, with_misc
+from sources import FEW_NERD, sentences
 from teachers import SpacyTeacher
 
-from stackner import Augmentation, Corpus, ModelTrainer, SequenceTagger, read_sentences
+from stackner import Augmentation, Corpus, ModelTrainer, Sentence, SequenceTagger, read_sentences
 from stackner.nn.leaves import with_tuned_linears
 from stackner.storage.bundled import WORDS
 from stackner.storage.facts import Facts
 from stackner.trainers.warm_start import warm_start
 
-_CHUNKS = max(1, round(40 * SCALE))
+_CHUNKS = max(1, round(50 * SCALE))
 _TOKENS_A_CHUNK = {"formal": 36_000, "informal": 9000, "everyday": 5000}
 _AUGMENTATION = Augmentation(0.1, 0.06, 0.02, 0.1)
 
@@ -51,17 +53,42 @@ def labelled_text(data: Path, work: Path, nltk_data: Path) -> Text:
     )
 
 
-def for_ontonotes(text: Text, first: SequenceTagger) -> tuple[SequenceTagger, Corpus]:
+def retyped(start: SequenceTagger, corpus: Corpus) -> SequenceTagger:
+    """A tagger of the corpus's types, with a copy of the encoder of `start`."""
+    changes = {"tag_dictionary": corpus.make_label_dictionary("ner"), "document_memory": 0.0}
+    tagger = SequenceTagger(**start.settings() | changes)
+    tagger.reprojection, tagger.encoder = deepcopy([start.reprojection, start.encoder])
+    warm_start(tagger, start, corpus.train)
+    return tagger
+
+
+def train(tagger: SequenceTagger, corpus: Corpus, rate: float, epochs: int, folder: Path) -> None:
+    ModelTrainer(tagger, corpus).train(
+        folder, rate, 128, epochs, augment=_AUGMENTATION, anneal=True, resume=True
+    )
+
+
+def for_ontonotes(text: Text) -> Corpus:
     is_dev = text.passages % 100 == 7
     dev, text = map(text.select, (is_dev, ~is_dev))
     text = joined([text, list_items(text, "ontonotes", 250 * _CHUNKS, list(range(12)))])
-    splits = (as_sentences(each, "ontonotes", ONTONOTES, "ner") for each in (text, dev))
-    corpus = Corpus(*splits, [])
-    changes = {"tag_dictionary": corpus.make_label_dictionary("ner"), "document_memory": 0.0}
-    tagger = SequenceTagger(**first.settings() | changes | {"tokenization": "split-hyphens"})
-    tagger.reprojection, tagger.encoder = first.reprojection, first.encoder
-    warm_start(tagger, first, corpus.train)
-    return tagger, corpus
+    return Corpus(*(as_sentences(each, "ontonotes", ONTONOTES, "ner") for each in (text, dev)), [])
+
+
+def for_fine(first: SequenceTagger, data: Path, work: Path) -> tuple[SequenceTagger, Corpus]:
+    """Each file of Few-NERD marks only some types, so a tagger of each fills in the other."""
+
+    def split(labelled: list[Sentence]) -> Corpus:
+        return Corpus([s for n, s in enumerate(labelled) if n % 50], labelled[::50], [])
+
+    files, taggers = [sentences(data, file) for file in FEW_NERD], [first]
+    for number, labelled in enumerate(files):
+        taggers.append(retyped(taggers[-1], corpus := split(labelled)))
+        train(taggers[-1], corpus, 0.004, 1 + number, work / f"few-nerd-{number}")
+    add_missing(taggers[2], files[0])
+    add_missing(taggers[1], files[1])
+    add_missing(first, both := [*files[0], *files[1]], {"PER": "person_other"})
+    return taggers[1], split(both)
 
 
 def for_ner(text: Text, first: SequenceTagger, data: Path, work: Path) -> Corpus:
@@ -76,17 +103,18 @@ def for_ner(text: Text, first: SequenceTagger, data: Path, work: Path) -> Corpus
 
 
 def main(data: Path, work: Path, nltk_data: Path, first_model: Path, name: str) -> None:
-    text, tagger = labelled_text(data, work, nltk_data), SequenceTagger.load(first_model)
+    tagger = SequenceTagger.load(first_model)
     torch.manual_seed(0)
     if name == "ner":
-        corpus, rate, epochs = for_ner(text, tagger, data, work), 0.0007, 2
+        corpus = for_ner(labelled_text(data, work, nltk_data), tagger, data, work)
+        train(tagger, corpus, 0.0007, 2, work / name)
+    elif name == "ner-ontonotes":
+        corpus = for_ontonotes(labelled_text(data, work, nltk_data))
+        train(tagger := retyped(tagger, corpus), corpus, 0.002, 4, work / name)
     else:
-        (tagger, corpus), rate, epochs = for_ontonotes(text, tagger), 0.002, 4
-    tokenization = tagger.tokenization  # the trainer would choose it from the mixed styles
-    ModelTrainer(tagger, corpus).train(
-        work / name, rate, 128, epochs, augment=_AUGMENTATION, anneal=True, resume=True
-    )
-    tagger.tokenization = tokenization
+        start, corpus = for_fine(tagger, data, work)
+        train(tagger := retyped(start, corpus), corpus, 0.003, 2, work / name)
+    tagger.tokenization = "split-hyphens" if name == "ner-ontonotes" else "conll"
     tagger.facts = Facts(trained_labels=sorted(tagger.label_names))
     with torch.no_grad():
         for weight in tagger.parameters():  # the file then takes half the room

@@ -1,4 +1,6 @@
-"""Labels in CoNLL-03's four types, from a tagger of those types and one other source."""
+"""Labels from two sources: a tagger, and gold labels or another teacher's."""
+
+from collections.abc import Mapping
 
 import numpy as np
 from arrays import Text
@@ -70,3 +72,15 @@ def corrected(text: Text) -> Text:
         if is_missed or (before is not None and not is_team):
             _write(path, first, stop, kind)
     return _labelled(text, path)
+
+
+def add_missing(
+    tagger: SequenceTagger, sentences: list[Sentence], renamed: Mapping[str, str] | None = None
+) -> None:
+    """Add the tagger's spans that touch none already there. With `renamed`, only those types."""
+    for sentence, found in zip(sentences, tagger.predictions(sentences), strict=True):
+        taken = {at for span in sentence.get_spans("ner") for at in range(span.first, span.stop)}
+        for first, stop, kind in found.spans:
+            label = kind if renamed is None else renamed.get(kind)
+            if label and taken.isdisjoint(range(first, stop)):
+                sentence[first:stop].add_label("ner", label)

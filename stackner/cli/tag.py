@@ -1,6 +1,7 @@
 """`stackner tag`: texts in, labelled spans out."""
 
 import argparse
+import atexit
 import gc
 import sys
 from collections.abc import Generator, Iterable, Iterator
@@ -117,6 +118,8 @@ def _load(options: argparse.Namespace) -> tuple[Any, dict[str, Any]]:
         gc.freeze()
         gc.set_threshold(100_000)  # nor does tagging, whose results hold no cycles
         gc.enable()
+        if "torch" in sys.modules:  # its extensions report frozen objects as leaks
+            atexit.register(gc.unfreeze)
 
 
 def _parts(

@@ -148,7 +148,12 @@ def _load(source: str | os.PathLike[str]) -> Any:
     spacy = import_extra("spacy", "spacy", "A spaCy pipeline as teacher")
     if not Path(source).exists() and source not in _installed():
         raise NotFoundError(f"{source} is not installed. Run: python -m spacy download {source}")
-    return spacy.load(Path(source) if Path(source).exists() else source)
+    try:
+        return spacy.load(Path(source) if Path(source).exists() else source)
+    except Exception as error:  # a pipeline runs its own packages' code, which may raise anything
+        raise ModelError(
+            f"spaCy could not load {source} ({error}). Check the versions of what it needs."
+        ) from error
 
 
 def _passages(sentences: list[Sentence]) -> list[list[Sentence]]:

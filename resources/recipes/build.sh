@@ -1,21 +1,20 @@
 #!/usr/bin/env bash
-# Rebuild one bundled model in the package. After a stop, run it again to resume.
-# usage: build.sh base|ner|ner-ontonotes|ner-fine|upos|sentiment DATA WORK NLTK_DATA SIMPLE_ICONS_JSON
-# `base` is the word vectors and language models. The taggers must be rebuilt after it.
+# Rebuild one bundled model in the package, on a CPU. After a stop, run it again to resume.
+# usage: build.sh ner|ner-ontonotes|ner-fine|sentiment DATA WORK NLTK_DATA SIMPLE_ICONS_JSON
 set -euo pipefail
 recipes=$(dirname "$0") name=$1 data=$2 work=$3 nltk_data=$4
 step() { python "$recipes/$1.py" "${@:2}"; }
+first() { # the first release's model, which the new one starts from
+  git -C "$recipes" show "5055071:stackner/pretrained/$1.safetensors" >"$work/first-$1.safetensors"
+  echo "$work/first-$1.safetensors"
+}
 
 [ -f "$work/roberta-large/tokenizer.json" ] || step inputs "$work" "$5"
 case $name in
-sentiment) step sentiment "$data" "$work" "$nltk_data" ;;
-base | ner | ner-ontonotes | ner-fine | upos)
-  [ -f "$work/swapped-all.npz" ] || step open_text "$data" "$work" "$nltk_data"
-  [ -f "$work/words.npy" ] || step base "$work" words
-  ;;&
-base) step base "$work" language-models ;;
-ner) step ner_text "$data" "$work" "$nltk_data" ;&
-ner-ontonotes | ner-fine | upos) step taggers "$data" "$work" "$name" ;;
+sentiment)
+  step sentiment_on_cpu "$data" "$work" "$nltk_data" "$(first sentiment)"
+  step bundling "$data" "$work" sentiment
+  ;;
+ner | ner-ontonotes | ner-fine) step on_cpu "$data" "$work" "$nltk_data" "$(first ner)" "$name" ;;
 *) echo "Unknown model: $name" >&2 && exit 2 ;;
 esac
-step bundling "$data" "$work" "$name"

@@ -29,6 +29,7 @@ def penalties(tags: TagSet) -> Tensor:
 
 def span_edges(path: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The first token, the one after the last, and the type's index of each span."""
+    path = path.astype(int)
     roles = np.where(path > 0, (path - 1) % 4, -1)
     firsts = np.flatnonzero((roles == 0) | (roles == 1))
     return firsts, np.flatnonzero((roles == 0) | (roles == 3)) + 1, (path[firsts] - 1) // 4
@@ -39,7 +40,7 @@ def agreement(text: Text, task: str, path: np.ndarray, tags: TagSet) -> float:
     gold = text.labels[task][:, 0].astype(int)
     if tags.scheme is None:
         return float(np.mean(gold == path))
-    wanted, found = (set(zip(*span_edges(each.astype(int)), strict=True)) for each in (gold, path))
+    wanted, found = (set(zip(*span_edges(each), strict=True)) for each in (gold, path))
     return 2 * len(wanted & found) / max(1, len(wanted) + len(found))
 
 

@@ -27,7 +27,7 @@ from stackner.storage.bundled import WORDS
 from stackner.storage.facts import Facts
 from stackner.trainers.warm_start import warm_start
 
-_CHUNKS = max(1, round(50 * SCALE))
+_CHUNKS = max(1, round(36 * SCALE))
 _TOKENS_A_CHUNK = {"formal": 36_000, "informal": 9000, "everyday": 5000}
 _AUGMENTATION = Augmentation(0.1, 0.06, 0.02, 0.1)
 

@@ -22,7 +22,7 @@ def _write(path: np.ndarray, first: int, stop: int, kind: int) -> None:
 
 
 def _spans(path: np.ndarray) -> list[tuple[int, int, int]]:
-    return list(zip(*(each.tolist() for each in span_edges(path.astype(int))), strict=True))
+    return list(zip(*(each.tolist() for each in span_edges(path)), strict=True))
 
 
 def _path(tagger: SequenceTagger, text: Text) -> np.ndarray:

@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from arrays import DEVICE, Text, joined, on_device, remembered
 from fitting import SCALE, fit, optimizers_for
+from names import Names
 from sentiment_text import dev_set, gold_opinions, reports, reviews, templated
 from teachers import Encoder, Passages, Reader, add_labels, fine_tune
 from torch import Tensor, nn
@@ -89,7 +90,7 @@ def labelled_text(data: Path, work: Path, nltk_data: Path) -> Text:
     )
     unlabelled = add_labels(unlabelled, Reader(unlabelled, work), teacher.positivity)
     text = joined([unlabelled, written_opinions(work)])
-    words = common_words(text)
+    words = common_words(text, work)
     states = principal_components(teacher.encoder.words_alone(words, work, (8, 16, 24)), 96)
     vectors = torch.cat([states, spacy_view(words, work)[:, : WIDTH - 96] / 1.5], 1) / 2
     packed = np.frombuffer(json.dumps(words).encode(), np.uint8)
@@ -97,7 +98,7 @@ def labelled_text(data: Path, work: Path, nltk_data: Path) -> Text:
     return text
 
 
-def common_words(text: Text) -> list[str]:
+def common_words(text: Text, work: Path) -> list[str]:
     """In lower case, and without names: the words that mostly have a capital within a sentence."""
     inner = np.ones(len(text.tokens), bool)
     inner[text.edges[:-1]] = False
@@ -110,7 +111,8 @@ def common_words(text: Text) -> list[str]:
     def is_name(word: str) -> bool:
         return len(word) > 1 and word.isalpha() and within[word.title()] > 3 * within[word]
 
-    kept = (word for word, count in counts.most_common() if count >= 4 and word not in _GROUPS)
+    barred = {*_GROUPS, *map(str.lower, Names(work).lists["countries"])}  # such as `turkey`
+    kept = (word for word, count in counts.most_common() if count >= 4 and word not in barred)
     return [word for word in kept if not is_name(word)][:_WORDS]
 
 
@@ -127,7 +129,12 @@ def by_length(text: Text, rows: Tensor, seed: int) -> Iterator[tuple[np.ndarray,
 
 
 def train(
-    student: Student, words: list[str], text: Text, dev: Text, rate: float, file: Path
+    student: Student,
+    words: list[str],
+    text: Text,
+    dev: Text,
+    optimizers: list[torch.optim.Optimizer],
+    file: Path,
 ) -> None:
     vocabulary = Vocabulary(words)
     rows, dev_rows = (on_device(vocabulary.rows(t.words)[0][t.tokens]) for t in (text, dev))
@@ -150,7 +157,7 @@ def train(
         ]
         return round(np.concatenate(right).mean(), 4)
 
-    fit(student, optimizers_for(student, rate), losses, 4000, file, accuracy)
+    fit(student, optimizers, losses, 5000, file, accuracy)
 
 
 def main(data: Path, work: Path, nltk_data: Path) -> None:
@@ -159,7 +166,9 @@ def main(data: Path, work: Path, nltk_data: Path) -> None:
     torch.manual_seed(0)
     student = Student(on_device(start["vectors"]).float())
     words = json.loads(start["words"].tobytes())
-    train(student, words, text, dev_set(data), 0.003, work / "sentiment.pt")
+    train(
+        student, words, text, dev_set(data), optimizers_for(student, 0.003), work / "sentiment.pt"
+    )
 
 
 if __name__ == "__main__":

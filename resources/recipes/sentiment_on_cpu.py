@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from arrays import Text, joined, on_device, remembered
+from fitting import adam
 from sentiment import Student, by_length, common_words, train, written_opinions
 from sentiment_text import dev_set, gold_opinions, loaded_words, reports, reviews
 from vocabulary import Vocabulary
@@ -20,6 +21,7 @@ from vocabulary import Vocabulary
 from stackner import TextClassifier
 
 _CHANCES = np.array([0.02, 0.1, 0.5, 0.9, 0.98])  # of POSITIVE, for the grades 0 to 4
+_RATINGS = {*map(str, range(11)), *(f"{number}.5" for number in range(10))}
 
 
 def as_student(model: TextClassifier, words: list[str]) -> Student:
@@ -63,28 +65,36 @@ def labelled_text(data: Path, work: Path, nltk_data: Path, model: TextClassifier
 
     gold = remembered(work / "graded.npz", lambda: gold_opinions(data, work, nltk_data))
     loaded = loaded_words(nltk_data)
-    # The teacher is sure of itself on any text, so it only labels that with a loaded word.
     opinions, facts = reviews(data, nltk_data, gold), reports(data, work, nltk_data)
-    opinions = opinions.select(has_any(opinions, loaded)).sample(0.45)
+    opinions = opinions.sample(np.where(has_any(opinions, loaded), 0.45, 0.25))
     facts = facts.select(~has_any(facts, loaded))
     graded, leaning = _CHANCES[gold.labels["grade"][gold.edges[:-1], 0]], taught(gold) - 0.5
     # Where the teacher agrees with a grade, it says how strongly.
     share = np.where(graded == 0.5, 0.15, 0.5 * ((graded - 0.5) * leaning > 0))
     gold = with_chances(gold, graded + share * (0.5 + leaning - graded))
     facts = with_chances(facts, np.full(len(facts.lengths), 0.5))
-    opinions = with_chances(opinions, taught(opinions))
-    return joined([opinions, facts, gold, gold, written_opinions(work).sample(0.4)])
+    # The teacher is sure of itself on any text, so without a loaded word it is only half believed.
+    trust = np.where(has_any(opinions, loaded), 1, 0.5)
+    opinions = with_chances(opinions, 0.5 + trust * (taught(opinions) - 0.5))
+    return joined([opinions, facts, gold, gold, written_opinions(work)])
 
 
 def main(data: Path, work: Path, nltk_data: Path, first_model: Path) -> None:
     model = TextClassifier.load(first_model)
     text = remembered(work / "retaught.npz", lambda: labelled_text(data, work, nltk_data, model))
-    words = common_words(text)
+    words = common_words(text, work)
     np.savez(
         work / "sentiment-words.npz", words=np.frombuffer(json.dumps(words).encode(), np.uint8)
     )
     torch.manual_seed(0)
-    train(as_student(model, words), words, text, dev_set(data), 0.0015, work / "sentiment.pt")
+    student = as_student(model, words)
+    # To the first model one number is much like another, so ratings need new vectors.
+    numbers = [row for row, word in enumerate(words) if word in _RATINGS]
+    table = student.words.weight
+    table.data[numbers] = torch.randn(len(numbers), table.shape[1]) * table.data.std()
+    others = [*student.rnn.parameters(), *student.output.parameters()]
+    optimizer = adam([{"params": [table], "lr": 0.004}, {"params": others}], 0.0015)
+    train(student, words, text, dev_set(data), [optimizer], work / "sentiment.pt")
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from stackner.embeddings import (
 from stackner.errors import CorpusError, ModelError
 from stackner.models import Classifier, SequenceTagger, TextClassifier
 from stackner.models.loading import names_language_model
-from stackner.storage.bundled import BUNDLED, WORDS, bundled_files
+from stackner.storage.bundled import BUNDLED, WORDS
 from stackner.storage.downloads import names_encoder
 from stackner.trainers.warm_start import warm_start
 
@@ -91,8 +91,7 @@ def new_model(
         return TextClassifier(encoder, layer, labels, is_multi_label)
     # What a bundled tagger's encoder has learnt about words carries over to other labels.
     is_names = labels.span_labels and "NP" not in labels
-    for_names = "ner-fine" if "ner-fine" in bundled_files() else "ner"
-    trained = SequenceTagger.load(BUNDLED + (for_names if is_names else "upos"))
+    trained = SequenceTagger.load(BUNDLED + ("ner-fine" if is_names else "upos"))
     changes: dict[str, Any] = {"tag_dictionary": labels, "tag_type": layer, "document_memory": 0.0}
     changes |= {"locked_dropout": 0.3, "tokenization": "conll"}  # the trainer fits it to the data
     tagger = SequenceTagger(**trained.settings() | changes)

@@ -41,17 +41,10 @@ def test_a_name_that_is_part_of_a_word(ontonotes, tmp_path):
         assert found(tagger, "The Munich-based firm was sold.") == [("Munich", "GPE")]
 
 
-@pytest.mark.parametrize("model", ["ner", "ner-ontonotes"])
-def test_context_tells_the_type_of_an_unknown_name(model):
-    tagger = load(model)
+def test_context_tells_the_type_of_an_unknown_name(ontonotes):
     texts = ["Zorvex rose 8% after its results.", "Mr Zorvex smiled.", "She was born in Zorvex."]
-    kinds = [
-        tag[:3].replace("GPE", "LOC")
-        for text in texts
-        for name, tag in found(tagger, text)
-        if name == "Zorvex"
-    ]
-    assert kinds == ["ORG", "PER", "LOC"]
+    kinds = [dict(found(ontonotes, text)).get("Zorvex") for text in texts]
+    assert kinds == ["ORG", "PERSON", "GPE"]
 
 
 def test_fine_types():

@@ -39,7 +39,11 @@ def _set_up(folder: Path, python: str) -> list[list[str]]:
         sys.exit("The peers come from conda-forge. Install micromamba or conda first.")
     create = [conda, "create", "-y", "-p", str(folder), "-c", "conda-forge"]
     if folder.name == "spacy":
-        return [[*create, "python=3.14", "spacy", "spacy-model-en_core_web_sm", "click"]]
+        return [
+            [*create, "python=3.14", "pip"],
+            [python, "-m", "pip", "install", "--quiet", "spacy"],
+            [conda, "install", *create[2:], "--no-deps", "spacy-model-en_core_web_sm=3.8"],
+        ]
     torch = f"torch=={version('torch').split('+')[0]}"  # the same on both sides
     return [
         [*create, "python=3.13", "pip"],  # the newest that gensim has a build for

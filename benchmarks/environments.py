@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+import sysconfig
 from importlib.metadata import version
 from pathlib import Path
 
@@ -37,15 +38,18 @@ def _set_up(folder: Path, python: str) -> list[list[str]]:
     conda = shutil.which("micromamba") or shutil.which("conda")
     if conda is None:
         sys.exit("The peers come from conda-forge. Install micromamba or conda first.")
-    create = [conda, "create", "-y", "-p", str(folder), "-c", "conda-forge"]
+    create, install = [conda, "create", "-y", "-c", "conda-forge"], [python, "-m", "pip", "install"]
     if folder.name == "spacy":
+        # conda-forge's spaCy lacks this Python, so only the model comes from there.
+        model, packages = folder / "model", sysconfig.get_path("purelib", "venv", {"base": folder})
         return [
-            [*create, "python=3.14", "pip"],
-            [python, "-m", "pip", "install", "--quiet", "spacy"],
-            [conda, "install", *create[2:], "--no-deps", "spacy-model-en_core_web_sm=3.8"],
+            [sys.executable, "-m", "venv", str(folder)],
+            [*install, "--quiet", "spacy"],
+            [*create, "-p", str(model), "--no-deps", "spacy-model-en_core_web_sm=3.8"],
+            ["cp", "-r", f"{model}/.", packages],
         ]
     torch = f"torch=={version('torch').split('+')[0]}"  # the same on both sides
     return [
-        [*create, "python=3.13", "pip"],  # the newest that gensim has a build for
-        [python, "-m", "pip", "install", "--quiet", torch, "flair==0.15.1", "gensim"],
+        [*create, "-p", str(folder), "python=3.13", "pip"],  # the newest that gensim builds on
+        [*install, "--quiet", torch, "flair==0.15.1", "gensim"],
     ]

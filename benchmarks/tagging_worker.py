@@ -34,8 +34,11 @@ released = stackner  # the same calls, with the first release on the path
 
 
 def spacy(model: str, processes: str) -> System:
+    import multiprocessing
+
     import spacy
 
+    multiprocessing.set_start_method("fork")  # its workers then start soonest
     nlp = spacy.load(model, exclude=UNUSED_SPACY_PARTS)
     return System(
         lambda texts, **setting: [len(document.ents) for document in nlp.pipe(texts, **setting)],

@@ -10,6 +10,7 @@ import gzip
 import json
 import re
 import sys
+import timeit
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -109,27 +110,36 @@ def finder(system: str) -> Callable[[list[str]], list[Marks]]:
     from stackner.trainers.spacy_teacher import SpacyTeacher
 
     # It multiplies a Transformer in int8, which is five times as fast and all but the same.
-    pipeline = SpacyTeacher(system)
+    pipeline, batch = SpacyTeacher(system), 32 if system.endswith("trf") else 128
+    unused = [*pipeline._unused, "tok2vec"]  # the recogniser has one of its own
 
     def find(texts: list[str]) -> list[Marks]:
         distinct = sorted(set(texts), key=len)
         with pipeline._tuned_networks():
-            docs = pipeline.nlp.pipe(distinct, batch_size=32, disable=pipeline._unused)
+            docs = pipeline.nlp.pipe(distinct, batch_size=batch, disable=unused)
             found = {d.text: [(e.start_char, e.end_char, e.label_) for e in d.ents] for d in docs}
         return [found[text] for text in texts]
 
     return find
 
 
+def tokens_a_second(find: Callable[[list[str]], list[Marks]], data: Path) -> float:
+    """On every sixth sentence of CoNLL-03 dev, at the better of two tries."""
+    sentences = read_sentences(data / "conll03/eng.testa")
+    sizes = {detokenised(each)[0]: len(each) for each in sentences[::6]}
+    return sum(sizes.values()) / min(timeit.repeat(lambda: find([*sizes]), number=1, repeat=2))
+
+
 def main(data: Path, systems: list[str]) -> None:
     sets = dev_sets(data)
-    columns = ["System", *sets, "Mean", "Unseen ORG", "PER", "LOC"]
+    columns = ["System", *sets, "Mean", "Unseen ORG", "PER", "LOC", "Tokens/s"]
     print(f"| {' | '.join(columns)} |\n{'| --- ' * len(columns)}|")
     for system in systems:
         find = finder(system)
         scores = [coarse_f1(each, find([text for text, _ in each])) for each in sets.values()]
         scores += [sum(scores) / len(scores), *unseen_names(find)]
         cells = [f"{100 * score:.1f}" for score in scores]
+        cells.append(f"{tokens_a_second(find, data):,.0f}")
         print(f"| {system} | {' | '.join(cells)} |", flush=True)
 
 

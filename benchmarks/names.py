@@ -111,12 +111,11 @@ def finder(system: str) -> Callable[[list[str]], list[Marks]]:
 
     # It multiplies a Transformer in int8, which is five times as fast and all but the same.
     pipeline, batch = SpacyTeacher(system), 32 if system.endswith("trf") else 128
-    unused = [*pipeline._unused, "tok2vec"]  # the recogniser has one of its own
 
     def find(texts: list[str]) -> list[Marks]:
         distinct = sorted(set(texts), key=len)
         with pipeline._tuned_networks():
-            docs = pipeline.nlp.pipe(distinct, batch_size=batch, disable=unused)
+            docs = pipeline.nlp.pipe(distinct, batch_size=batch, disable=pipeline._unused)
             found = {d.text: [(e.start_char, e.end_char, e.label_) for e in d.ents] for d in docs}
         return [found[text] for text in texts]
 

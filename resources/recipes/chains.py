@@ -37,7 +37,7 @@ def span_edges(path: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 def agreement(text: Text, task: str, path: np.ndarray, tags: TagSet) -> float:
     """The F1 of a path's spans against the text's labels, or its accuracy."""
-    gold = text.labels[task][:, 0].astype(int)
+    gold = text.labels[task][:, 0]
     if tags.scheme is None:
         return float(np.mean(gold == path))
     wanted, found = (set(zip(*span_edges(each), strict=True)) for each in (gold, path))

@@ -6,7 +6,6 @@ usage: on_cpu.py DATA WORK NLTK_DATA FIRST_MODEL_FILE ner|ner-ontonotes|ner-fine
 """
 
 import sys
-from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +24,7 @@ from stackner import Augmentation, Corpus, ModelTrainer, Sentence, SequenceTagge
 from stackner.nn.leaves import with_tuned_linears
 from stackner.storage.bundled import WORDS
 from stackner.storage.facts import Facts
-from stackner.trainers.warm_start import warm_start
+from stackner.trainers.warm_start import relabelled, warm_start
 
 _CHUNKS = max(1, round(36 * SCALE))
 _TOKENS_A_CHUNK = {"formal": 36_000, "informal": 9000, "everyday": 5000}
@@ -54,10 +53,7 @@ def labelled_text(data: Path, work: Path, nltk_data: Path) -> Text:
 
 
 def retyped(start: SequenceTagger, corpus: Corpus) -> SequenceTagger:
-    """A tagger of the corpus's types, with a copy of the encoder of `start`."""
-    changes = {"tag_dictionary": corpus.make_label_dictionary("ner"), "document_memory": 0.0}
-    tagger = SequenceTagger(**start.settings() | changes)
-    tagger.reprojection, tagger.encoder = deepcopy([start.reprojection, start.encoder])
+    tagger = relabelled(start, corpus.make_label_dictionary("ner"))
     warm_start(tagger, start, corpus.train)
     return tagger
 

@@ -116,9 +116,8 @@ def _document(part: Part, precision: str) -> Embedder:
         if reduction is None:
             ends = [starts, stops - 1] if has_both_ends else [stops - 1]
             return np.hstack([block[rows] for rows in ends for block in blocks])
-        ranges = list(
-            map(slice, starts.tolist(), stops.tolist(), strict=True)
-        )  # `reduceat` is twice as slow
+        # `reduceat` is twice as slow.
+        ranges = list(map(slice, starts.tolist(), stops.tolist(), strict=True))
         pooled = np.hstack([[reduction.reduce(block[rows]) for rows in ranges] for block in blocks])
         return pooled / batch.lengths[:, None].astype(np.float32) if pooling == "mean" else pooled
 

@@ -20,7 +20,7 @@ from stackner.models import Classifier, SequenceTagger, TextClassifier
 from stackner.models.loading import names_language_model
 from stackner.storage.bundled import BUNDLED, WORDS
 from stackner.storage.downloads import names_encoder
-from stackner.trainers.warm_start import warm_start
+from stackner.trainers.warm_start import relabelled, warm_start
 
 # With no dev to say when to stop, about this many sentences are read, in 12 to 25 epochs.
 _SENTENCES_READ = 8000
@@ -92,10 +92,8 @@ def new_model(
     # What a bundled tagger's encoder has learnt about words carries over to other labels.
     is_names = labels.span_labels and "NP" not in labels
     trained = SequenceTagger.load(BUNDLED + ("ner-fine" if is_names else "upos"))
-    changes: dict[str, Any] = {"tag_dictionary": labels, "tag_type": layer, "document_memory": 0.0}
-    changes |= {"locked_dropout": 0.3, "tokenization": "conll"}  # the trainer fits it to the data
-    tagger = SequenceTagger(**trained.settings() | changes)
-    tagger.reprojection, tagger.encoder = trained.reprojection, trained.encoder
+    # The trainer fits the tokenization to the data.
+    tagger = relabelled(trained, labels, tag_type=layer, locked_dropout=0.3, tokenization="conll")
     if is_names and any(map(len, sentences)):
         warm_start(tagger, trained, sentences)
     return tagger

@@ -82,6 +82,13 @@ class SpacyTeacher:
             "transformer",
         }
         self._unused = [name for name in factories if is_stock and factories[name] in _GRAMMAR]
+        self._unused += [  # a shared encoder that only they listen to
+            name
+            for name, component in nlp.pipeline
+            if is_stock
+            and factories[name] == "tok2vec"
+            and set(component.listening_components) <= set(self._unused)
+        ]
         self._tuned: dict[Any, nn.Module] = {}
 
     def identity(self) -> Any:

@@ -2,16 +2,26 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from copy import deepcopy
+from typing import Any
 
 import numpy as np
 import torch
 
-from stackner.data import Sentence
+from stackner.data import Dictionary, Sentence
 from stackner.models import SequenceTagger
 
 _SAMPLED_SENTENCES = 1000
 # The trained tagger's confidence is scaled down, since its types only resemble the new ones.
 _TRUST = 0.7
+
+
+def relabelled(trained: SequenceTagger, labels: Dictionary, **changes: Any) -> SequenceTagger:
+    """A tagger of other labels, with the embeddings of `trained` and a copy of its encoder."""
+    changes |= {"tag_dictionary": labels, "document_memory": 0.0}
+    tagger = SequenceTagger(**trained.settings() | changes)
+    tagger.reprojection, tagger.encoder = deepcopy([trained.reprojection, trained.encoder])
+    return tagger
 
 
 @torch.no_grad()
